@@ -1,0 +1,3 @@
+from eegsight.cli.main import main
+
+main()

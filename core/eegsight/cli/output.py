@@ -1,0 +1,76 @@
+"""Results on standard output, as JSON or as tables."""
+
+import json
+from collections import defaultdict
+from statistics import fmean
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+console = Console(markup=False, highlight=False, emoji=False)
+
+
+def show_inspection(found: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(found, indent=1))
+        return
+    origin = "simulated" if found["simulated"] else "recorded"
+    table = _table("Participant", "Electrodes", "Hz", "Seconds", "Training", "Test")
+    for subject, sizes in found["participants"].items():
+        end = sizes["tmin"] + sizes["n_times"] / sizes["sfreq"]
+        table.add_row(
+            subject,
+            str(len(sizes["channels"])),
+            f"{sizes['sfreq']:g}",
+            f"{sizes['tmin']:g} to {end:g}",
+            *("{conditions} × {repetitions}".format(**sizes[split]) for split in ("train", "test")),
+        )
+    console.print(f"Layout: {found['layout']}, {origin}. Sizes are conditions × repetitions.", table)
+    console.print("Electrodes:", " ".join(found["channels"]))
+    console.print("Pictures:", found["pictures"] or "not found; give them with --images")
+
+
+def show_scores(rows: list[dict[str, Any]], as_json: bool, means_only: bool = False) -> None:
+    if as_json:
+        print(json.dumps(rows, indent=1))
+        return
+    if not rows:
+        console.print("This study has no results yet. Run its command again to continue.")
+    for method in dict.fromkeys(row["method"] for row in rows):
+        _show_method([row for row in rows if row["method"] == method], means_only)
+
+
+def _show_method(rows: list[dict[str, Any]], means_only: bool) -> None:
+    first = rows[0]
+    values: dict[str, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    chance = {}
+    for row in rows:
+        smaller = f"{row['n_way']}-way" if row["n_way"] != first["n_way"] else None
+        column = " ".join(filter(None, (smaller, row["metric"], row["control"])))
+        values[row["arm"]][row["subject"]][column] = row["value"]
+        chance[column] = row["chance"]
+
+    table = _table("Arm", "Participant", *chance)
+    for arm, subjects in values.items():
+        lines = {} if means_only and len(subjects) > 1 else dict(subjects)
+        if len(subjects) > 1:
+            means = {column: fmean(s[column] for s in subjects.values()) for column in chance}
+            lines[f"mean of {len(subjects)}"] = means
+        for subject, line in lines.items():
+            table.add_row(arm, subject, *(f"{line[column]:.3f}" for column in chance))
+    table.add_row("chance", "", *("" if c is None else f"{c:.3f}" for c in chance.values()), style="dim")
+    averaged = f", {first['repetitions']} repetitions averaged" if first["repetitions"] else ""
+    console.print(
+        f"{first['method']}: {first['origin']} data, {first['protocol']}, "
+        f"{first['n_way']} {first['gallery']}{averaged}",
+        table,
+    )
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    return table

@@ -1,0 +1,1 @@
+"""Recordings and pictures on disk, read into a Dataset."""

@@ -1,0 +1,1 @@
+"""Simulated participants, written in the official THINGS-EEG2 layout."""

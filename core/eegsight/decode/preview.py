@@ -1,0 +1,50 @@
+"""A linear stand-in for the VAE's decoder. It needs no PyTorch, and a blend of two latents gives
+the same blend of their previews, so a browser can follow α by itself."""
+
+import numpy as np
+from PIL import Image
+
+from eegsight.cache import Arrays
+from eegsight.data.pictures import PictureSet
+from eegsight.models.ridge import Ridge
+from eegsight.study.reader import Targets
+
+REACH = 2  # Latent cells to each side that decide a patch of pixels.
+SIDE = 192
+MAX_PATCH = 8
+MAX_FITTED_CELLS = 100_000
+
+
+def fit_preview(latents: np.ndarray, pictures: PictureSet) -> Arrays:
+    """Fit a convolution from training latents (pictures, channels, H, H) to their pixels."""
+    cells = latents.shape[-1]
+    patch = int(np.clip(SIDE // cells, 1, MAX_PATCH))
+    rows = range(0, len(latents), -(-len(latents) * cells**2 // MAX_FITTED_CELLS))
+
+    def patches(picture: Image.Image) -> np.ndarray:
+        pixels = np.asarray(picture.resize((cells * patch,) * 2, Image.Resampling.LANCZOS))
+        return pixels.reshape(cells, patch, cells, patch, 3).swapaxes(1, 2).reshape(cells**2, -1)
+
+    inputs = np.concatenate([_neighbourhoods(latents[row]) for row in rows])
+    outputs = np.concatenate(list(pictures.map(patches, rows, at_least=SIDE)), dtype=np.float32)
+    weight, bias = Ridge(inputs, penalty=1e-2 * len(inputs)).weights(outputs)
+    return {"preview/weight": weight, "preview/bias": bias}
+
+
+def preview(targets: Targets, latent: np.ndarray) -> np.ndarray:
+    """Pixels (side, side, 3) on a scale of 0…255, not clipped, for one flattened latent."""
+    cells = targets.shape[-1]
+    weight, bias = targets.arrays["preview/weight"], targets.arrays["preview/bias"]
+    patch = round((len(bias) / 3) ** 0.5)
+    pixels = _neighbourhoods(latent.reshape(targets.shape)) @ weight + bias
+    return pixels.reshape(cells, cells, patch, patch, 3).swapaxes(1, 2).reshape(cells * patch, -1, 3)
+
+
+def preview_picture(targets: Targets, latent: np.ndarray) -> Image.Image:
+    return Image.fromarray(preview(targets, latent).clip(0, 255).round().astype(np.uint8))
+
+
+def _neighbourhoods(latent: np.ndarray) -> np.ndarray:
+    padded = np.pad(latent, [(0, 0), (REACH, REACH), (REACH, REACH)], mode="edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (2 * REACH + 1,) * 2, axis=(1, 2))
+    return windows.transpose(1, 2, 0, 3, 4).reshape(latent[0].size, -1)

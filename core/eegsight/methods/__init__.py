@@ -1,0 +1,1 @@
+"""Recipes that turn training trials into a decoder."""

@@ -1,0 +1,132 @@
+"""Ridge maps from EEG features to latent spaces, and what development data says of them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eegsight.cache import Arrays
+from eegsight.methods.recipe import Latents, Training
+from eegsight.models.metrics import ALPHAS, fusion_weights, inner_products, pcc
+from eegsight.models.ridge import Ridge
+from eegsight.models.spread import signal_and_noise
+
+COLUMNS_PER_BLOCK = 2048
+MAX_SPREAD_REPETITIONS = 8
+Rows = np.ndarray | slice
+
+
+@dataclass(frozen=True)
+class Features:
+    """`extract` maps (epochs, channels, times) to (epochs, features), with these `weights`."""
+
+    extract: Callable[[np.ndarray], np.ndarray]
+    weights: Arrays
+
+
+RAW = Features(lambda eeg: eeg.reshape(len(eeg), -1), {})
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One ridge map: from these kinds of features, side by side, to this space."""
+
+    space: str
+    name: str
+    inputs: tuple[str, ...]
+    penalty: float
+
+
+class RidgeDecoder:
+    """Streams fitted on some rows of the training data. Those without targets are left out."""
+
+    def __init__(
+        self,
+        training: Training,
+        features: Mapping[str, Features],
+        streams: Sequence[Stream],
+        rows: Rows = slice(None),
+    ) -> None:
+        self.targets, self.features, self.rows = training.targets, features, rows
+        self.streams = sorted((s for s in streams if s.space in self.targets), key=lambda s: s.name)
+        self.ridges: dict[Stream, Ridge] = {}
+        fitted: dict[tuple[str, ...], Ridge] = {}
+        inputs = self._inputs(training.trials.averaged()[rows])
+        for stream in self.streams:
+            if stream.inputs in fitted:
+                self.ridges[stream] = fitted[stream.inputs].variant(stream.penalty)
+            else:
+                ridge = Ridge(inputs[stream.inputs], stream.penalty)
+                self.ridges[stream] = fitted[stream.inputs] = ridge
+
+    def predict(self, eeg: np.ndarray) -> Latents:
+        return {
+            space: {name: predict(self.targets[space][self.rows]) for name, predict in maps.items()}
+            for space, maps in self._predictors(eeg).items()
+        }
+
+    def predict_in_blocks(self, eeg: np.ndarray) -> Iterator[tuple[str, slice, dict[str, np.ndarray]]]:
+        """As `predict`, a block of columns at a time, for more epochs than would fit at once."""
+        for space, maps in self._predictors(eeg).items():
+            for start in range(0, self.targets[space].shape[1], COLUMNS_PER_BLOCK):
+                columns = slice(start, start + COLUMNS_PER_BLOCK)
+                targets = self.targets[space][self.rows, columns]
+                yield space, columns, {name: predict(targets) for name, predict in maps.items()}
+
+    def weights(self, large: bool) -> Arrays:
+        """The networks and the maps to CLIP; with `large`, the maps to the VAE too."""
+        arrays = {k: v for features in self.features.values() for k, v in features.weights.items()}
+        for stream, ridge in self.ridges.items():
+            if large or stream.space != "vae":
+                weight, bias = ridge.weights(self.targets[stream.space][self.rows])
+                prefix = f"ridge/{stream.space}/{stream.name}"
+                arrays |= {f"{prefix}/weight": weight, f"{prefix}/bias": bias}
+        return arrays
+
+    def _inputs(self, eeg: np.ndarray) -> dict[tuple[str, ...], np.ndarray]:
+        extracted = {kind: features.extract(eeg) for kind, features in self.features.items()}
+        combinations = {stream.inputs for stream in self.streams}
+        return {kinds: np.hstack([extracted[kind] for kind in kinds]) for kinds in combinations}
+
+    def _predictors(self, eeg: np.ndarray) -> dict[str, dict[str, Callable[..., np.ndarray]]]:
+        inputs = self._inputs(eeg)
+        return {
+            space: {
+                stream.name: self.ridges[stream].predictor(inputs[stream.inputs])
+                for stream in self.streams
+                if stream.space == space
+            }
+            for space in self.targets
+        }
+
+
+def development_split(n_conditions: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to fit on and development rows, by condition; the same for every participant."""
+    order = np.random.default_rng(seed).permutation(n_conditions)
+    n_development = max(2, round(share * n_conditions))
+    return np.sort(order[n_development:]), np.sort(order[:n_development])
+
+
+def assess(
+    decoder: RidgeDecoder, training: Training, rows: np.ndarray, fused_with: Mapping[str, str]
+) -> Arrays:
+    """On development `rows`: each stream's signal and noise, and the mean PCC at every α.
+
+    `fused_with` names, per space, the stream that is fused with the anchor.
+    """
+    trials = training.trials.data[rows]
+    eeg = np.concatenate([trials.mean(1, keepdims=True), trials[:, :MAX_SPREAD_REPETITIONS]], axis=1)
+    spreads: dict[str, list[np.ndarray]] = {space: [] for space in training.targets}
+    products: dict[str, np.ndarray] = {}
+    for space, columns, streams in decoder.predict_in_blocks(eeg.reshape(-1, *eeg.shape[2:])):
+        predicted = {name: block.reshape(*eeg.shape[:2], -1) for name, block in streams.items()}
+        repeated = np.stack([block[:, 1:] for block in predicted.values()])
+        spreads[space].append(np.stack(signal_and_noise(repeated)))
+        if space in fused_with:
+            pair = [predicted[name][:, 0] for name in ("anchor", fused_with[space])]
+            block_products = inner_products(training.targets[space][rows, columns], pair)
+            products[space] = products.get(space, 0) + block_products
+    return {
+        **{f"spread/{space}": np.concatenate(blocks, axis=-1) for space, blocks in spreads.items()},
+        **{f"development/{s}": pcc(p, fusion_weights(ALPHAS)).mean(1) for s, p in products.items()},
+    }

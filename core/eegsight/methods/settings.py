@@ -1,0 +1,75 @@
+"""The settings of each method. Defaults are the papers'."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from eegsight.models.schedule import Schedule
+from eegsight.targets.spaces import PRESETS, LatentSpace, Preset
+
+
+def _split_commas(value: Any) -> Any:
+    if isinstance(value, str) and value not in ("auto", "all"):
+        return [part.strip() for part in value.split(",")]
+    return value
+
+
+Commas = BeforeValidator(_split_commas)
+
+
+class Settings(BaseModel):
+    """What every method has."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    preset: Preset
+    seed: int = Field(default=42, ge=0)
+    channels: Annotated[Literal["auto", "all"] | list[str], Commas] = "auto"
+    window: Annotated[tuple[float, float], Commas] = (0.0, 0.8)
+    epochs: int | None = Field(default=None, ge=1)
+    clip_model: str | None = None
+    precision: Literal["float32", "float16"] = "float32"
+    save_weights: Literal["none", "small", "all"] = "small"
+
+    def spaces(self) -> dict[str, LatentSpace]:
+        return {"clip": PRESETS[self.preset]["clip"].with_model(self.clip_model)}
+
+    def capped(self, schedule: Schedule) -> Schedule:
+        return schedule.model_copy(update={"epochs": min(schedule.epochs, self.epochs or 10**9)})
+
+    def record(self) -> dict[str, Any]:
+        """What the study stores and compares. Models, which may be paths, stand in its spaces."""
+        return self.model_dump(mode="json", exclude={"clip_model", "vae_model", "decode"})
+
+
+class LinearSettings(Settings):
+    vae: bool = True
+    vae_model: str | None = None
+    decode: bool = True
+    rescale: Literal["model", "batch", "none"] = "model"
+    clip_penalty: float = Field(default=1000, ge=0)
+    vae_penalty: float = Field(default=0, ge=0)
+    development_share: float = Field(default=0.1, gt=0, le=0.5)
+
+    def spaces(self) -> dict[str, LatentSpace]:
+        vae = {"vae": PRESETS[self.preset]["vae"].with_model(self.vae_model)} if self.vae else {}
+        return super().spaces() | vae
+
+
+class GraphSettings(Schedule):
+    epochs: int = Field(default=20, ge=1)
+    batch_size: int = Field(default=32, ge=2)
+    neighbours: int = Field(default=4, ge=1)
+    temperature: float = Field(default=0.5, gt=0)
+
+
+class SemanticSettings(Schedule):
+    epochs: int = Field(default=50, ge=1)
+    batch_size: int = Field(default=64, ge=2)
+    weight_decay: float = Field(default=0.01, ge=0)
+
+
+class TDENetSettings(LinearSettings):
+    stream_vae_penalty: float = Field(default=1000, ge=0)
+    graph: GraphSettings = GraphSettings()
+    semantic: SemanticSettings = SemanticSettings()

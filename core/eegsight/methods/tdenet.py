@@ -1,0 +1,129 @@
+"""TDE-Net: a linear anchor, fused with a graph stream for structure and a temporal one for meaning."""
+
+import numpy as np
+import torch
+
+from eegsight.files import digest
+from eegsight.methods import linear
+from eegsight.methods.mapping import (
+    RAW,
+    Features,
+    RidgeDecoder,
+    Rows,
+    Stream,
+    assess,
+    development_split,
+)
+from eegsight.methods.recipe import Fitted, Recipe, Training
+from eegsight.methods.settings import TDENetSettings
+from eegsight.models.graph import GraphEncoder, functional_graph, log_spectra
+from eegsight.models.losses import cosine_loss, cosine_matrix, info_nce
+from eegsight.models.ridge import Standardizer
+from eegsight.models.semantic import SemanticEncoder
+from eegsight.models.training import Job, apply_in_batches, train, weights_of
+
+KERNEL_SECONDS = (0.05, 0.15, 0.31)
+POOL_SECONDS = 0.02
+FUSED_WITH = {"clip": "semantic", "vae": "structural"}
+ARMS = {
+    "baseline": ("Baseline", {"clip": ["semantic"], "vae": ["semantic"]}),
+    **linear.ARMS,
+    "structural": ("+ structural", {"clip": ["anchor"], "vae": ["anchor", "structural"]}),
+    "semantic": ("+ semantic", {"clip": ["anchor", "semantic"], "vae": ["anchor"]}),
+    "full": ("TDE-Net", {"clip": ["anchor", "semantic"], "vae": ["anchor", "structural"]}),
+}
+
+
+def fit(training: Training, settings: TDENetSettings) -> Fitted:
+    streams = [
+        *linear.anchor_streams(settings),
+        Stream("vae", "structural", ("raw", "graph"), settings.stream_vae_penalty),
+        Stream("clip", "semantic", ("semantic",), settings.clip_penalty),
+        Stream("vae", "semantic", ("semantic",), settings.stream_vae_penalty),
+    ]
+    features, findings, notes = {"raw": RAW}, {}, []
+    if settings.vae:
+        # This stream sees no targets, so one fit serves the development stage and the refit.
+        features["graph"], findings["loss/graph"] = fit_graph_stream(training, settings)
+        if training.trials.data.shape[1] == 1:
+            notes.append("With one repetition, the graph stream pairs two dropout views of a trial.")
+
+    fit_rows, development = development_split(
+        len(training.trials.data), settings.development_share, settings.seed
+    )
+    features["semantic"], _, _ = fit_semantic_stream(training, settings, fit_rows, "development")
+    decoder = RidgeDecoder(training, features, streams, fit_rows)
+    findings |= assess(decoder, training, development, FUSED_WITH)
+    del decoder
+
+    features["semantic"], findings["loss/semantic"], findings["channel_weights"] = (
+        fit_semantic_stream(training, settings, slice(None), "refit")
+    )
+    return Fitted(RidgeDecoder(training, features, streams), findings, notes)
+
+
+def fit_graph_stream(training: Training, settings: TDENetSettings) -> tuple[Features, np.ndarray]:
+    """Pull two repetitions of a condition together. Returns node features and the losses."""
+    n_conditions, n_repetitions, n_chans, n_times = training.trials.data.shape
+    trials = training.trials.data.reshape(-1, n_chans, n_times)
+    scaler, options, device = Standardizer.fit(trials), settings.graph, training.device
+
+    def graphs(eeg: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        spectra = log_spectra(eeg)
+        return spectra, functional_graph(spectra, options.neighbours)
+
+    chunks = (trials[start : start + 1024] for start in range(0, len(trials), 1024))
+    parts = zip(*(graphs(torch.from_numpy(scaler(chunk))) for chunk in chunks), strict=True)
+    spectra, adjacency = (torch.cat(part).to(device) for part in parts)
+
+    def loss_of(network: GraphEncoder, conditions: torch.Tensor) -> torch.Tensor:
+        first = torch.randint_like(conditions, n_repetitions)
+        second = (first + torch.randint_like(conditions, 1, max(2, n_repetitions))) % n_repetitions
+        pairs = (conditions * n_repetitions + torch.stack([first, second])).flatten()
+        views = network.project(network(spectra[pairs], adjacency[pairs])).chunk(2)
+        return info_nce(cosine_matrix(*views) / options.temperature)
+
+    job = Job(f"{training.subject}: graph stream", digest(training.key, "graph"), settings.seed, device)
+    network, losses = train(
+        lambda: GraphEncoder(n_times), loss_of, n_conditions, settings.capped(options), job
+    )
+    features = Features(
+        lambda eeg: apply_in_batches(lambda batch: network(*graphs(batch)), scaler(eeg), device),
+        _weights("graph", network, scaler),
+    )
+    return features, losses
+
+
+def fit_semantic_stream(
+    training: Training, settings: TDENetSettings, rows: Rows, stage: str
+) -> tuple[Features, np.ndarray, np.ndarray]:
+    """Regress CLIP embeddings. Returns the features, the losses and each electrode's weight."""
+    averaged, device = training.trials.averaged()[rows], training.device
+    scaler = Standardizer.fit(averaged)
+    eeg = torch.from_numpy(scaler(averaged)).to(device)
+    targets = torch.from_numpy(training.targets["clip"][rows]).to(device)
+    n_examples, n_chans, n_times = averaged.shape
+    kernels = [round(seconds * training.trials.sfreq) | 1 for seconds in KERNEL_SECONDS]
+    pool = min(n_times, max(1, round(POOL_SECONDS * training.trials.sfreq)))
+
+    key = digest(training.key, "semantic", np.arange(len(training.trials.data))[rows].tolist())
+    network, losses = train(
+        lambda: SemanticEncoder(n_chans, n_times, targets.shape[1], kernels, pool),
+        lambda network, batch: cosine_loss(network(eeg[batch]), targets[batch]),
+        n_examples,
+        settings.capped(settings.semantic),
+        Job(f"{training.subject}: semantic stream, {stage}", key, settings.seed, device),
+    )
+    features = Features(
+        lambda eeg: apply_in_batches(network, scaler(eeg), device),
+        _weights("semantic", network, scaler),
+    )
+    return features, losses, network.channel_importance().cpu().numpy()
+
+
+def _weights(name: str, network: torch.nn.Module, scaler: Standardizer) -> dict[str, np.ndarray]:
+    scaling = {f"{name}/input_mean": scaler.mean, f"{name}/input_inverse_std": scaler.inverse_std}
+    return weights_of(network, name) | scaling
+
+
+RECIPE = Recipe(TDENetSettings, ARMS, fit)

@@ -1,0 +1,41 @@
+"""How the linear anchor fares on windows that grow from the epoch's start (TDE-Net, figure 6)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from eegsight.cache import Arrays
+from eegsight.data.dataset import Trials
+from eegsight.methods.linear import anchor_streams
+from eegsight.methods.recipe import Training
+from eegsight.methods.settings import LinearSettings
+from eegsight.models.metrics import inner_products, pcc
+from eegsight.models.ridge import Ridge
+
+N_WINDOWS = 10
+
+
+def growing_windows(
+    training: Training, settings: LinearSettings, test: Trials, truth: Mapping[str, np.ndarray]
+) -> Arrays:
+    """Each window's end in seconds, and per space the test PCC (windows, pictures)."""
+    inputs, queries = (_time_first(trials) for trials in (training.trials, test))
+    _, _, n_chans, n_times = test.data.shape
+    ends = np.unique(np.ceil(np.arange(1, N_WINDOWS + 1) * n_times / N_WINDOWS).astype(int))
+    whole = Ridge(inputs, settings.clip_penalty)
+    curves = {"windows/end": test.tmin + ends / test.sfreq}
+    for stream in anchor_streams(settings):
+        if stream.space not in truth:
+            continue
+        scores = []
+        for columns in (slice(end * n_chans) for end in ends):
+            ridge = whole.variant(stream.penalty, columns)
+            predicted = ridge.predict(queries[:, columns], training.targets[stream.space])
+            scores.append(pcc(inner_products(truth[stream.space], [predicted]), np.ones(1)))
+        curves[f"windows/{stream.space}"] = np.array(scores, np.float32)
+    return curves
+
+
+def _time_first(trials: Trials) -> np.ndarray:
+    """In this order a window is a leading block of columns, and so of the Gram matrix."""
+    return trials.averaged().transpose(0, 2, 1).reshape(len(trials.data), -1)

@@ -1,0 +1,1 @@
+"""Ridge maps, networks, losses, metrics and the training loop."""

@@ -1,0 +1,114 @@
+"""The one ridge solver, built for few inputs and very many outputs."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.linalg
+
+# Eigenvalues below this share of the largest are what rounding to float32 leaves of zero.
+_RANK_TOLERANCE = 1e-12
+_WELL_CONDITIONED = 1e-10
+
+
+@dataclass(frozen=True)
+class Standardizer:
+    """Per-feature z-scores from training statistics. A constant feature maps to zero."""
+
+    mean: np.ndarray
+    inverse_std: np.ndarray
+
+    @classmethod
+    def fit(cls, samples: np.ndarray) -> Self:
+        mean = samples.mean(axis=0, dtype=np.float64)
+        std = samples.std(axis=0, dtype=np.float64, ddof=1, mean=mean[None])
+        varies = std > np.finfo(np.float32).eps * np.abs(mean)
+        return cls(mean, np.divide(1, std, out=np.zeros_like(std), where=varies))
+
+    def __call__(self, samples: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        scores = np.subtract(samples, self.mean, dtype=dtype)
+        scores *= self.inverse_std
+        return scores
+
+
+class Ridge:
+    """Ridge regression with an intercept, factorised once for any number of targets.
+
+    Predictions are linear in the targets, so the inputs are solved in float64 and the targets
+    then take one float32 pass. With `penalty=0` and rank-deficient inputs, the solution is the
+    one of minimum norm.
+
+    Parameters
+    ----------
+    inputs : (samples, features)
+    penalty
+        λ, on the sum of squared errors, as scikit-learn's `alpha`.
+    standardize
+        Whether to z-score the inputs with their own statistics.
+    """
+
+    def __init__(self, inputs: np.ndarray, penalty: float, *, standardize: bool = True) -> None:
+        if standardize:
+            self._scaler = Standardizer.fit(inputs)
+        else:
+            self._scaler = Standardizer(inputs.mean(0, dtype=np.float64), np.ones(inputs.shape[1]))
+        self._inputs = self._scaler(inputs, np.float64)
+        self._gram = self._inputs.T @ self._inputs
+        self._solve = _factorize(self._gram, penalty)
+
+    def variant(self, penalty: float, columns: np.ndarray | slice = slice(None)) -> Self:
+        """The fit for another penalty or a subset of the features, from the same Gram matrix."""
+        other = copy.copy(self)
+        other.__dict__.pop("_projector", None)
+        other._scaler = Standardizer(self._scaler.mean[columns], self._scaler.inverse_std[columns])
+        other._inputs, other._gram = self._inputs[:, columns], self._gram[columns][:, columns]
+        other._solve = _factorize(other._gram, penalty)
+        return other
+
+    def predictor(self, queries: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from targets (samples, outputs) to predictions (queries, outputs)."""
+        scores = self._scaler(queries, np.float64)
+        n_samples, n_features = self._inputs.shape
+        if len(scores) * n_samples > n_features * (n_samples + len(scores)):
+            # With this many queries it is cheaper to go through the weights.
+            scores = scores.astype(np.float32)
+            return lambda targets: scores @ (self._projector @ targets) + _mean(targets)
+        influence = self._solve(scores.T).T @ self._inputs.T
+        influence += 1 / n_samples
+        influence = influence.astype(np.float32)
+        return lambda targets: influence @ targets
+
+    def predict(self, queries: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self.predictor(queries)(targets)
+
+    def weights(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Float32 `weight` (features, outputs) and `bias` (outputs,) for unscaled inputs."""
+        weight = self._projector @ targets
+        weight *= self._scaler.inverse_std[:, None]
+        bias = _mean(targets) - self._scaler.mean.astype(np.float32) @ weight
+        return weight, bias
+
+    @cached_property
+    def _projector(self) -> np.ndarray:
+        return self._solve(self._inputs.T).astype(np.float32)
+
+
+def _mean(targets: np.ndarray) -> np.ndarray:
+    return targets.mean(axis=0, dtype=np.float64).astype(np.float32)
+
+
+def _factorize(gram: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.ndarray]:
+    """A solver for (gram + penalty · I) x = b."""
+    system = gram + penalty * np.eye(len(gram))
+    factor, failed = scipy.linalg.lapack.dpotrf(system)
+    if not failed:
+        reciprocal_condition, _ = scipy.linalg.lapack.dpocon(factor, np.abs(system).sum(0).max())
+        if reciprocal_condition > _WELL_CONDITIONED:
+            return lambda right: scipy.linalg.cho_solve((factor, False), right, check_finite=False)
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > _RANK_TOLERANCE * values[-1]
+    inverse = (vectors[:, kept] / (values[kept] + penalty)) @ vectors[:, kept].T
+    return lambda right: inverse @ right

@@ -1,0 +1,1 @@
+"""Whole jobs: from a folder of recordings to a study."""

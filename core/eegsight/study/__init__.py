@@ -1,0 +1,1 @@
+"""The study folder: schema, writer, lazy reader and import."""

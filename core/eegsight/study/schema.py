@@ -1,0 +1,138 @@
+"""The manifest: what a study holds, and in which files. `docs/study-format.md` has the arrays."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from eegsight.data.stimuli import Licence
+from eegsight.errors import EEGSightError, describe_invalid
+from eegsight.targets.spaces import LatentSpace
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"
+FOLDERS = ("arrays", "models", "pictures", "tables")
+# The pattern keeps a manifest from pointing outside its study.
+File = Annotated[str, StringConstraints(pattern=rf"^({'|'.join(FOLDERS)})/\w[\w.-]*$")]
+Origin = Literal["simulated", "recorded"]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class GalleryEntry(Entry):
+    count: int
+    fingerprint: str
+    table: File
+    thumbnails: File
+    pictures: File | None = None
+
+
+class SpaceEntry(Entry):
+    space: LatentSpace
+    shape: tuple[int, ...]
+    arrays: File
+
+
+class EvokedEntry(Entry):
+    channels: list[str]
+    sfreq: float
+    tmin: float
+    repetitions: int
+    fingerprint: str
+    arrays: File
+
+
+class DecodeEntry(Entry):
+    weights: list[float]  # Of the streams; another α makes the pictures stale.
+    pictures: File
+
+
+class ResultEntry(Entry):
+    """One method's outcome for one participant."""
+
+    fingerprint: str
+    repetitions: int | None = None
+    channels: list[str] = []
+    window: tuple[float, float] | None = None
+    fitted_on: list[str] = []
+    notes: list[str] = []
+    arrays: File | None = None
+    weights: File | None = None
+    decodes: dict[str, DecodeEntry] = {}
+
+
+class Arm(Entry):
+    """Per space, one stream, or the anchor and the stream that α fuses it with."""
+
+    label: str
+    streams: dict[str, list[str]]
+
+
+class Fusion(Entry):
+    alpha: float = Field(ge=0, le=1)
+    chosen_on: list[str]
+
+
+class MethodEntry(Entry):
+    recipe: str
+    protocol: Literal["within-participant", "imported"]
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    spaces: dict[str, str]
+    arms: dict[str, Arm]  # The last one is the method proper.
+    fusion: dict[str, Fusion] = {}
+    results: dict[str, ResultEntry] = {}
+
+    @property
+    def main_arm(self) -> str:
+        return list(self.arms)[-1]
+
+    def streams(self, space: str) -> list[str]:
+        """Every stream of a space, in the order of the stored products and covariances."""
+        return sorted({name for arm in self.arms.values() for name in arm.streams.get(space, ())})
+
+
+class Manifest(Entry):
+    format_version: int = FORMAT_VERSION
+    origin: Origin
+    licence: Licence
+    test: GalleryEntry
+    train: GalleryEntry | None = None
+    spaces: dict[str, SpaceEntry] = {}
+    evoked: dict[str, EvokedEntry] = {}
+    methods: dict[str, MethodEntry] = {}
+
+    def files(self) -> set[str]:
+        galleries = [gallery for gallery in (self.test, self.train) if gallery]
+        results = [r for method in self.methods.values() for r in method.results.values()]
+        files = {
+            *(file for g in galleries for file in (g.table, g.thumbnails, g.pictures)),
+            *(entry.arrays for entry in self.spaces.values()),
+            *(entry.arrays for entry in self.evoked.values()),
+            *(file for result in results for file in (result.arrays, result.weights)),
+            *(decode.pictures for result in results for decode in result.decodes.values()),
+        }
+        return {file for file in files if file}
+
+
+def read_manifest(study: Path) -> Manifest:
+    path = study / MANIFEST_FILE
+    if not path.is_file():
+        raise EEGSightError(
+            f"{study} is not a study: it has no {MANIFEST_FILE}. "
+            "Give the folder that `eegsight run` or `eegsight import` wrote with --out."
+        )
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise EEGSightError(
+                f"{study} has format version {content['format_version']}, and this EEGSight reads "
+                f"up to {FORMAT_VERSION}. Update EEGSight."
+            )
+        return Manifest.model_validate(content)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        cause = describe_invalid(error) if isinstance(error, ValidationError) else repr(error)
+        raise EEGSightError(f"{path} is damaged ({cause}). Restore it from a copy.") from None

@@ -1,0 +1,251 @@
+"""Extending a study atomically.
+
+Files are named by their content and never change. A change writes its new files, then replaces
+the manifest, then removes what that no longer lists; a kill at any point leaves a whole study.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from eegsight.cache import Arrays
+from eegsight.data.pictures import PictureSet, to_webp
+from eegsight.data.stimuli import Stimuli
+from eegsight.errors import EEGSightError, listing
+from eegsight.files import PARTIAL_PREFIX, digest, replacing
+from eegsight.models.metrics import ALPHAS, inner_products
+from eegsight.progress import track
+from eegsight.study.reader import Study
+from eegsight.study.schema import (
+    FOLDERS,
+    MANIFEST_FILE,
+    DecodeEntry,
+    EvokedEntry,
+    Fusion,
+    GalleryEntry,
+    Manifest,
+    MethodEntry,
+    Origin,
+    ResultEntry,
+    SpaceEntry,
+    read_manifest,
+)
+from eegsight.study.storage import pack_arrays, pack_pictures
+from eegsight.targets.spaces import LatentSpace
+
+LOCK_FILE = ".eegsight.lock"
+PICTURE_SIDE = 384
+THUMBNAIL_SIDE = 112
+ALPHA_STEP = 5  # The paper's candidates, 0, 0.05, …, 1, within `ALPHAS`.
+Latents = Mapping[str, Mapping[str, np.ndarray]]  # Space, stream, (pictures, width).
+
+
+class StudyWriter:
+    """Checks on construction that the pictures are readable and belong in this study."""
+
+    def __init__(self, path: Path, origin: Origin, stimuli: Stimuli) -> None:
+        self.path, self.origin, self.stimuli = path, origin, stimuli
+        if self.exists:
+            self._check_belongs(read_manifest(path))
+        elif path.is_file() or (any(path.glob("[!.]*")) and not (path / LOCK_FILE).exists()):
+            raise EEGSightError(f"{path} is neither empty nor a study. Choose a new --out.")
+        stored = read_manifest(path) if self.exists else None
+        self._galleries = {
+            split: self._encode_gallery(split, pictures)
+            for split, pictures in (("test", stimuli.test), ("train", stimuli.train))
+            if pictures is not None and getattr(stored, split, None) is None
+        }
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / MANIFEST_FILE).exists()
+
+    def start(self) -> None:
+        """Create the study, or add the training pictures that it lacked."""
+        if self._galleries:
+            with self._change():
+                pass
+
+    def is_finished(
+        self, name: str, method: MethodEntry, subject: str, fingerprint: str, overwrite: bool
+    ) -> bool:
+        """Whether this result is there already. Raises if writing it would replace another."""
+        stored = read_manifest(self.path).methods.get(name) if self.exists else None
+        if stored is None:
+            return False
+        if differences := _differences(stored, method):
+            conflict = f"other settings ({listing(differences)})"
+        elif subject in stored.results and stored.results[subject].fingerprint != fingerprint:
+            conflict = f"other data for {subject}"
+        else:
+            return subject in stored.results
+        if overwrite:
+            return False
+        raise EEGSightError(
+            f"{self.path} already holds {name} with {conflict}. Keep both with --name or another "
+            "--out, or replace it with --overwrite."
+        )
+
+    def add_space(self, key: str, space: LatentSpace, shape: tuple[int, ...], arrays: Arrays) -> None:
+        with self._change() as manifest:
+            file = self._store_arrays(f"targets-{space.kind}", arrays)
+            manifest.spaces.setdefault(key, SpaceEntry(space=space, shape=shape, arrays=file))
+
+    def add_evoked(self, subject: str, arrays: Arrays, **description: object) -> None:
+        with self._change() as manifest:
+            file = self._store_arrays(f"evoked-{subject}", arrays)
+            manifest.evoked[subject] = EvokedEntry.model_validate({**description, "arrays": file})
+
+    def add_result(
+        self,
+        name: str,
+        method: MethodEntry,
+        subject: str,
+        result: ResultEntry,
+        latents: Latents,
+        extras: Arrays,
+        weights: Arrays,
+        overwrite: bool,
+    ) -> None:
+        """Store one participant, then choose α again from all participants' development curves."""
+        with self._change() as manifest:
+            self.is_finished(name, method, subject, result.fingerprint, overwrite)
+            if name not in manifest.methods or _differences(manifest.methods[name], method):
+                manifest.methods[name] = method.model_copy(deep=True)
+            arrays, study = dict(extras), Study(self.path)
+            for space, streams in latents.items():
+                ordered = [streams[stream] for stream in method.streams(space)]
+                arrays |= {f"latents/{space}/{stream}": a for stream, a in streams.items()}
+                arrays |= _products(study, method, space, ordered)
+            result.arrays = self._store_arrays(f"{name}-{subject}", arrays)
+            if weights:
+                result.weights = self._store_arrays(f"{name}-{subject}", weights, "models")
+            manifest.methods[name].results[subject] = result
+            _freeze_alphas(study, manifest.methods[name])
+
+    def add_decodes(
+        self, name: str, subject: str, decode: str, weights: np.ndarray, pictures: Iterable[bytes]
+    ) -> None:
+        packed = pack_pictures(pictures)
+        with self._change() as manifest:
+            file = self._store("pictures", f"{name}-{subject}-{decode}", ".zip", packed)
+            entry = DecodeEntry(weights=weights.tolist(), pictures=file)
+            manifest.methods[name].results[subject].decodes[decode] = entry
+
+    @contextmanager
+    def _change(self) -> Iterator[Manifest]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path / LOCK_FILE):
+            galleries = {s: self._store_gallery(s, parts) for s, parts in self._galleries.items()}
+            self._galleries = {}
+            if self.exists:
+                manifest = read_manifest(self.path)
+                self._check_belongs(manifest)
+            else:
+                licence = self.stimuli.description.licence
+                manifest = Manifest(origin=self.origin, licence=licence, test=galleries["test"])
+            manifest.train = manifest.train or galleries.get("train")
+            yield manifest
+            with replacing(self.path / MANIFEST_FILE) as partial:
+                partial.write_text(manifest.model_dump_json(indent=1), "utf-8")
+            self._remove_unlisted(manifest)
+
+    def _remove_unlisted(self, manifest: Manifest) -> None:
+        listed = {self.path / file for file in manifest.files()}
+        for path in (p for folder in (".", *FOLDERS) for p in (self.path / folder).glob("*")):
+            is_ours = re.search(r"\.[0-9a-f]{16}\.(safetensors|zip|json)$", path.name)
+            if path.name.startswith(PARTIAL_PREFIX) or (is_ours and path not in listed):
+                path.unlink()
+
+    def _check_belongs(self, manifest: Manifest) -> None:
+        if manifest.origin != self.origin:
+            raise EEGSightError(
+                f"{self.path} holds {manifest.origin} data, and this is {self.origin} data. "
+                "The two are never mixed: choose another --out."
+            )
+        pairs = ((manifest.test, self.stimuli.test), (manifest.train, self.stimuli.train))
+        for stored, pictures in pairs:
+            if stored and pictures and stored.fingerprint != _fingerprint(pictures):
+                raise EEGSightError(
+                    f"The pictures in {pictures.folder} differ in content, names or order from "
+                    f"those of the study {self.path}. Choose another --out."
+                )
+
+    def _encode_gallery(self, split: str, pictures: PictureSet) -> dict[str, bytes]:
+        table = {
+            "id": pictures.ids,
+            "concept": pictures.concepts,
+            "category": self.stimuli.description.categorise(pictures.concepts),
+        }
+        sides = {"thumbnails": THUMBNAIL_SIDE}
+        if split == "test":
+            sides["pictures"] = PICTURE_SIDE
+        encoded = pictures.map(
+            lambda picture: [to_webp(picture, side) for side in sides.values()],
+            at_least=max(sides.values()),
+        )
+        columns = zip(*track(encoded, f"Reading {split} pictures", len(pictures)), strict=True)
+        packs = dict(zip(sides, map(pack_pictures, columns), strict=True))
+        return {"table": json.dumps(table).encode(), **packs}
+
+    def _store_gallery(self, split: str, parts: dict[str, bytes]) -> GalleryEntry:
+        pictures: PictureSet = getattr(self.stimuli, split)
+        files = {
+            part: self._store("pictures", f"{split}-{part}", ".zip", content)
+            for part, content in parts.items()
+            if part != "table"
+        }
+        table = self._store("tables", split, ".json", parts["table"])
+        return GalleryEntry(
+            count=len(pictures), fingerprint=_fingerprint(pictures), table=table, **files
+        )
+
+    def _store_arrays(self, stem: str, arrays: Arrays, folder: str = "arrays") -> str:
+        return self._store(folder, stem, ".safetensors", pack_arrays(arrays, self.stimuli.test.ids))
+
+    def _store(self, folder: str, stem: str, suffix: str, content: bytes) -> str:
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-")[:80] or "data"
+        file = f"{folder}/{stem}.{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
+        with replacing(self.path / file) as partial:
+            partial.write_bytes(content)
+        return file
+
+
+def _fingerprint(pictures: PictureSet) -> str:
+    return digest(pictures.ids, pictures.fingerprint)
+
+
+def _differences(stored: MethodEntry, method: MethodEntry) -> list[str]:
+    """Names of the settings in which two runs differ."""
+    if stored.recipe != method.recipe:
+        return ["recipe"]
+    settings = [key for key, value in method.settings.items() if stored.settings.get(key) != value]
+    return settings or ["latent spaces"] * (stored.spaces != method.spaces)
+
+
+def _products(study: Study, method: MethodEntry, space: str, streams: list[np.ndarray]) -> Arrays:
+    """Stored so that a PCC at any α never has to read the latents."""
+    targets = study.targets(method.spaces[space])
+    truth = targets.test
+    products = {f"products/{space}": inner_products(truth, streams)}
+    if targets.mean is not None:
+        mean_only = np.broadcast_to(targets.mean, truth.shape)
+        products[f"mean_only/{space}"] = inner_products(truth, [mean_only])
+    return products
+
+
+def _freeze_alphas(study: Study, method: MethodEntry) -> None:
+    """α maximises the participants' equally weighted mean development PCC, on the paper's grid."""
+    for space, streams in method.arms[method.main_arm].streams.items():
+        if len(streams) == 2:
+            subjects = sorted(method.results)
+            files = (method.results[subject].arrays for subject in subjects)
+            curves = [study.arrays(file)[f"development/{space}"] for file in files if file]
+            best = ALPHAS[::ALPHA_STEP][np.mean(curves, axis=0)[::ALPHA_STEP].argmax()]
+            method.fusion[space] = Fusion(alpha=best, chosen_on=subjects)

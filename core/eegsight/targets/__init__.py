@@ -1,0 +1,1 @@
+"""Pictures to latents, cached."""
