@@ -46,7 +46,9 @@ TEST_CONCEPTS = {
         basketball basketball; tennis_racket tennis_racket; post_box uk_post_box mailbox;
         earth 3_earth""",
 }
-NOT_OBJECTS = re.compile(r"^(symbols|naturalforces)/|roadsigns|flags|_mirror|grave-[b-j]|outline|plastic")
+NOT_OBJECTS = re.compile(
+    r"^(symbols|naturalforces)/|roadsigns|flags|_mirror|grave-[b-j]|outline|plastic"
+)
 
 
 def compose_pictures(stamps: Path, out: Path) -> None:
@@ -90,7 +92,8 @@ def _name(stem: str) -> str:
 def _scene(stamp: Image.Image, rng: np.random.Generator) -> Image.Image:
     """The stamp at a random size, tilt and place, before a two-tone backdrop."""
     above, below = (
-        255 * np.array(colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.03, 0.3), rng.uniform(0.55, 1)))
+        255
+        * np.array(colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.03, 0.3), rng.uniform(0.55, 1)))
         for _ in range(2)
     )
     y, x = np.mgrid[0 : 1 : SIDE * 1j, 0 : 1 : SIDE * 1j]

@@ -77,7 +77,11 @@ def _rows(result: Result, arm: str, everything: bool) -> Iterator[dict[str, Any]
         return
     true_ranks = picture_ranks(result, arm)
     n_gallery = len(true_ranks)
-    yield {"metric": "median_rank", "value": float(np.median(true_ranks)), "chance": (n_gallery + 1) / 2}
+    yield {
+        "metric": "median_rank",
+        "value": float(np.median(true_ranks)),
+        "chance": (n_gallery + 1) / 2,
+    }
     for k in (k for k in SMALLER_GALLERIES if k < n_gallery):
         value = float(k_way_accuracy(true_ranks, n_gallery, k).mean())
         yield {"metric": "top1", "value": value, "chance": 1 / k, "n_way": k}

@@ -1,6 +1,7 @@
 """The `eegsight` command. Each subcommand imports its work only when it runs."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -100,7 +101,9 @@ def run(
     config: Annotated[Path | None, Option(help="Settings as TOML, YAML or JSON.")] = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Such as epochs=5, or vae=false for a quick run."),
+        Option(
+            "--set", metavar="KEY=VALUE", help="Such as epochs=5, or vae=false for a quick run."
+        ),
     ] = None,
     name: Annotated[str | None, Option(help="Its name in the study; METHOD by default.")] = None,
     device: Device = "auto",
@@ -187,6 +190,8 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    # diffusers passes this argument on every load; a user can do nothing about it.
+    warnings.filterwarnings("ignore", "The `local_dir_use_symlinks` argument")
     try:
         app()
     except Exception as error:

@@ -27,7 +27,9 @@ def show_inspection(found: dict[str, Any], as_json: bool) -> None:
             f"{sizes['tmin']:g} to {end:g}",
             *("{conditions} × {repetitions}".format(**sizes[split]) for split in ("train", "test")),
         )
-    console.print(f"Layout: {found['layout']}, {origin}. Sizes are conditions × repetitions.", table)
+    console.print(
+        f"Layout: {found['layout']}, {origin}. Sizes are conditions × repetitions.", table
+    )
     console.print("Electrodes:", " ".join(found["channels"]))
     console.print("Pictures:", found["pictures"] or "not found; give them with --images")
 
@@ -60,7 +62,9 @@ def _show_method(rows: list[dict[str, Any]], means_only: bool) -> None:
             lines[f"mean of {len(subjects)}"] = means
         for subject, line in lines.items():
             table.add_row(arm, subject, *(f"{line[column]:.3f}" for column in chance))
-    table.add_row("chance", "", *("" if c is None else f"{c:.3f}" for c in chance.values()), style="dim")
+    table.add_row(
+        "chance", "", *("" if c is None else f"{c:.3f}" for c in chance.values()), style="dim"
+    )
     averaged = f", {first['repetitions']} repetitions averaged" if first["repetitions"] else ""
     console.print(
         f"{first['method']}: {first['origin']} data, {first['protocol']}, "

@@ -121,7 +121,9 @@ class Recording:
         scanned = Cache("verified").remember(digest(unchanged, channels), scan)
         return scanned["digest"].tobytes().hex()[:24]
 
-    def _chunks(self, channels: Sequence[str], samples: slice) -> Iterator[tuple[slice, np.ndarray]]:
+    def _chunks(
+        self, channels: Sequence[str], samples: slice
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         rows = self.find_channels(channels)
         step = max(1, CHUNK_BYTES // (8 * int(np.prod(self.stored.shape[1:]))))
         for start in range(0, self.n_conditions, step):

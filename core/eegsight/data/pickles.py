@@ -239,7 +239,10 @@ class _Resolver:
                 return [self.resolve(item, depth + 1) for item in value]
             case dict() | _Call(name="OrderedDict"):
                 items = value if isinstance(value, dict) else value.items
-                return {str(self.resolve(k, depth + 1)): self.resolve(v, depth + 1) for k, v in items.items()}
+                return {
+                    str(self.resolve(k, depth + 1)): self.resolve(v, depth + 1)
+                    for k, v in items.items()
+                }
             case _Call(name="_reconstruct", state=(_, shape, dtype, fortran, data)):
                 if isinstance(data, list):  # An object array; `np.save` wraps a dict in one.
                     return self.resolve(data if shape else data[0], depth + 1)
@@ -256,7 +259,9 @@ class _Resolver:
                 size = storage.itemsize
                 # This constructor checks that the strides stay inside the buffer.
                 strides = [step * size for step in steps]
-                return np.ndarray(shape, storage.dtype, storage.view(np.uint8), offset * size, strides)
+                return np.ndarray(
+                    shape, storage.dtype, storage.view(np.uint8), offset * size, strides
+                )
         raise _RefusedError("holds something other than arrays and plain containers")
 
 

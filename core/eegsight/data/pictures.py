@@ -22,7 +22,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")  # Not EPS: opening it 
 
 @dataclass(frozen=True)
 class PictureSet:
-    """Pictures under `folder`. An id is a relative path such as `00002_antelope/antelope_01b.jpg`."""
+    """Pictures under `folder`. An id is a relative path: `00002_antelope/antelope_01b.jpg`."""
 
     folder: Path
     ids: tuple[str, ...]

@@ -6,8 +6,9 @@ from PIL import Image
 
 from eegsight.cache import Arrays
 from eegsight.data.pictures import PictureSet
+from eegsight.decode.rescaling import rescaler
 from eegsight.models.ridge import Ridge
-from eegsight.study.reader import Targets
+from eegsight.study.reader import Result
 
 REACH = 2  # Latent cells to each side that decide a patch of pixels.
 SIDE = 192
@@ -27,21 +28,27 @@ def fit_preview(latents: np.ndarray, pictures: PictureSet) -> Arrays:
 
     inputs = np.concatenate([_neighbourhoods(latents[row]) for row in rows])
     outputs = np.concatenate(list(pictures.map(patches, rows, at_least=SIDE)), dtype=np.float32)
-    weight, bias = Ridge(inputs, penalty=1e-2 * len(inputs)).weights(outputs)
+    weight, bias = Ridge(inputs, penalty=1e-3 * len(inputs)).weights(outputs)
     return {"preview/weight": weight, "preview/bias": bias}
 
 
-def preview(targets: Targets, latent: np.ndarray) -> np.ndarray:
-    """Pixels (side, side, 3) on a scale of 0…255, not clipped, for one flattened latent."""
-    cells = targets.shape[-1]
-    weight, bias = targets.arrays["preview/weight"], targets.arrays["preview/bias"]
-    patch = round((len(bias) / 3) ** 0.5)
-    pixels = _neighbourhoods(latent.reshape(targets.shape)) @ weight + bias
-    return pixels.reshape(cells, cells, patch, patch, 3).swapaxes(1, 2).reshape(cells * patch, -1, 3)
+class Previewer:
+    """Previews of an arm's latents. They keep the frozen α's rescaling, to stay linear in α."""
 
+    def __init__(self, result: Result, arm: str) -> None:
+        targets = result.targets("vae")
+        self.shape, self.rescale = targets.shape, rescaler(result, arm, "vae")
+        self.weight, self.bias = targets.arrays["preview/weight"], targets.arrays["preview/bias"]
 
-def preview_picture(targets: Targets, latent: np.ndarray) -> Image.Image:
-    return Image.fromarray(preview(targets, latent).clip(0, 255).round().astype(np.uint8))
+    def __call__(self, latent: np.ndarray) -> np.ndarray:
+        """Pixels (side, side, 3) on a scale of 0…255, not clipped, for one flattened latent."""
+        cells, patch = self.shape[-1], round((len(self.bias) / 3) ** 0.5)
+        pixels = _neighbourhoods(self.rescale(latent).reshape(self.shape)) @ self.weight + self.bias
+        patches = pixels.reshape(cells, cells, patch, patch, 3)
+        return patches.swapaxes(1, 2).reshape(cells * patch, -1, 3)
+
+    def picture(self, latent: np.ndarray) -> Image.Image:
+        return Image.fromarray(self(latent).clip(0, 255).round().astype(np.uint8))
 
 
 def _neighbourhoods(latent: np.ndarray) -> np.ndarray:

@@ -19,7 +19,9 @@ def fit(training: Training, settings: LinearSettings) -> Fitted:
     fit_rows, development = development_split(
         len(training.trials.data), settings.development_share, settings.seed
     )
-    findings = assess(RidgeDecoder(training, features, streams, fit_rows), training, development, {})
+    findings = assess(
+        RidgeDecoder(training, features, streams, fit_rows), training, development, {}
+    )
     return Fitted(RidgeDecoder(training, features, streams), findings)
 
 

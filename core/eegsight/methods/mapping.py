@@ -13,6 +13,7 @@ from eegsight.models.spread import signal_and_noise
 
 COLUMNS_PER_BLOCK = 2048
 MAX_SPREAD_REPETITIONS = 8
+PROBE_SHARE = 0.5
 Rows = np.ndarray | slice
 
 
@@ -51,7 +52,8 @@ class RidgeDecoder:
         self.streams = sorted((s for s in streams if s.space in self.targets), key=lambda s: s.name)
         self.ridges: dict[Stream, Ridge] = {}
         fitted: dict[tuple[str, ...], Ridge] = {}
-        inputs = self._inputs(training.trials.averaged()[rows])
+        self.repetitions = training.trials.data.shape[1]
+        inputs = self._inputs(training.trials.averaged()[rows, None])
         for stream in self.streams:
             if stream.inputs in fitted:
                 self.ridges[stream] = fitted[stream.inputs].variant(stream.penalty)
@@ -65,7 +67,9 @@ class RidgeDecoder:
             for space, maps in self._predictors(eeg).items()
         }
 
-    def predict_in_blocks(self, eeg: np.ndarray) -> Iterator[tuple[str, slice, dict[str, np.ndarray]]]:
+    def predict_in_blocks(
+        self, eeg: np.ndarray
+    ) -> Iterator[tuple[str, slice, dict[str, np.ndarray]]]:
         """As `predict`, a block of columns at a time, for more epochs than would fit at once."""
         for space, maps in self._predictors(eeg).items():
             for start in range(0, self.targets[space].shape[1], COLUMNS_PER_BLOCK):
@@ -84,7 +88,16 @@ class RidgeDecoder:
         return arrays
 
     def _inputs(self, eeg: np.ndarray) -> dict[tuple[str, ...], np.ndarray]:
-        extracted = {kind: features.extract(eeg) for kind, features in self.features.items()}
+        """Features of (pictures, repetitions, channels, times).
+
+        A network fitted on averages of 4 trials misreads the far quieter average of 80. So it
+        gets averages of as many trials as in training, and its outputs are averaged.
+        """
+        groups = np.array_split(eeg, max(1, round(eeg.shape[1] / self.repetitions)), axis=1)
+        extracted = {
+            kind: sum(features.extract(g.mean(1)) * (g.shape[1] / eeg.shape[1]) for g in groups)
+            for kind, features in self.features.items()
+        }
         combinations = {stream.inputs for stream in self.streams}
         return {kinds: np.hstack([extracted[kind] for kind in kinds]) for kinds in combinations}
 
@@ -115,18 +128,29 @@ def assess(
     `fused_with` names, per space, the stream that is fused with the anchor.
     """
     trials = training.trials.data[rows]
-    eeg = np.concatenate([trials.mean(1, keepdims=True), trials[:, :MAX_SPREAD_REPETITIONS]], axis=1)
+    averaged = trials.mean(axis=1, keepdims=True)
+    # A network misreads a single trial too, so each is drawn toward its average and its effect
+    # scaled back. For a linear stream that equals predicting from the trial itself.
+    probes = averaged + PROBE_SHARE * (trials[:, :MAX_SPREAD_REPETITIONS] - averaged)
+    eeg = np.concatenate([averaged, probes], axis=1)
     spreads: dict[str, list[np.ndarray]] = {space: [] for space in training.targets}
     products: dict[str, np.ndarray] = {}
-    for space, columns, streams in decoder.predict_in_blocks(eeg.reshape(-1, *eeg.shape[2:])):
+    for space, columns, streams in decoder.predict_in_blocks(eeg.reshape(-1, 1, *eeg.shape[2:])):
         predicted = {name: block.reshape(*eeg.shape[:2], -1) for name, block in streams.items()}
-        repeated = np.stack([block[:, 1:] for block in predicted.values()])
-        spreads[space].append(np.stack(signal_and_noise(repeated)))
+        stacked = np.stack(list(predicted.values()))
+        spread = signal_and_noise(
+            stacked[:, :, 0], stacked[:, :, 1:] / PROBE_SHARE, trials.shape[1]
+        )
+        spreads[space].append(np.stack(spread))
         if space in fused_with:
             pair = [predicted[name][:, 0] for name in ("anchor", fused_with[space])]
-            block_products = inner_products(training.targets[space][rows, columns], pair)
+            truth = training.targets[space][rows, columns]
+            mean = training.targets[space][decoder.rows, columns].mean(axis=0)
+            block_products = inner_products(truth, [*pair, np.broadcast_to(mean, truth.shape)])
             products[space] = products.get(space, 0) + block_products
-    return {
-        **{f"spread/{space}": np.concatenate(blocks, axis=-1) for space, blocks in spreads.items()},
-        **{f"development/{s}": pcc(p, fusion_weights(ALPHAS)).mean(1) for s, p in products.items()},
-    }
+    findings = {f"spread/{s}": np.concatenate(blocks, axis=-1) for s, blocks in spreads.items()}
+    for space, summed in products.items():
+        curve = pcc(summed[:, :-1, :-1], fusion_weights(ALPHAS))
+        findings[f"development/{space}"] = curve.mean(axis=1)
+        findings[f"development/{space}/mean_only"] = pcc(summed, np.array([0, 0, 1])).mean()
+    return findings

@@ -26,7 +26,7 @@ class Training:
 
 class Decoder(Protocol):
     def predict(self, eeg: np.ndarray) -> Latents:
-        """Latents for averaged epochs (pictures, channels, times), each row on its own."""
+        """Latents for trials (pictures, repetitions, channels, times), each picture on its own."""
 
     def weights(self, large: bool) -> Arrays: ...
 

@@ -1,4 +1,4 @@
-"""TDE-Net: a linear anchor, fused with a graph stream for structure and a temporal one for meaning."""
+"""TDE-Net: a linear anchor, fused with a graph stream (structure) and a temporal one (meaning)."""
 
 import numpy as np
 import torch
@@ -46,7 +46,9 @@ def fit(training: Training, settings: TDENetSettings) -> Fitted:
         # This stream sees no targets, so one fit serves the development stage and the refit.
         features["graph"], findings["loss/graph"] = fit_graph_stream(training, settings)
         if training.trials.data.shape[1] == 1:
-            notes.append("With one repetition, the graph stream pairs two dropout views of a trial.")
+            notes.append(
+                "With one repetition, the graph stream pairs two dropout views of a trial."
+            )
 
     fit_rows, development = development_split(
         len(training.trials.data), settings.development_share, settings.seed
@@ -83,7 +85,9 @@ def fit_graph_stream(training: Training, settings: TDENetSettings) -> tuple[Feat
         views = network.project(network(spectra[pairs], adjacency[pairs])).chunk(2)
         return info_nce(cosine_matrix(*views) / options.temperature)
 
-    job = Job(f"{training.subject}: graph stream", digest(training.key, "graph"), settings.seed, device)
+    job = Job(
+        f"{training.subject}: graph stream", digest(training.key, "graph"), settings.seed, device
+    )
     network, losses = train(
         lambda: GraphEncoder(n_times), loss_of, n_conditions, settings.capped(options), job
     )

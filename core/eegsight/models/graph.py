@@ -32,9 +32,7 @@ def functional_graph(spectra: torch.Tensor, neighbours: int) -> torch.Tensor:
 class GraphEncoder(nn.Module):
     """Layers of H' = ReLU(Â H W), with dropout between them and a head for the contrastive loss."""
 
-    def __init__(
-        self, n_times: int, width: int = 80, depth: int = 5, dropout: float = 0.3
-    ) -> None:
+    def __init__(self, n_times: int, width: int = 80, depth: int = 5, dropout: float = 0.3) -> None:
         super().__init__()
         widths = [n_times // 2] + [width] * (depth - 1)
         self.layers = nn.ModuleList(nn.Linear(inputs, width, bias=False) for inputs in widths)

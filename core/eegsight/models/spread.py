@@ -3,19 +3,21 @@
 import numpy as np
 
 
-def signal_and_noise(repeated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def signal_and_noise(
+    averaged: np.ndarray, single: np.ndarray, repetitions: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Split the covariance between streams into signal S and single-repetition noise N.
 
-    `repeated` is (streams, conditions, repetitions, width); S and N are (streams, streams, width).
-    With one repetition the two cannot be told apart, and all of it counts as signal.
+    `averaged` (streams, conditions, width) holds predictions from the mean of `repetitions`
+    trials, and `single` (streams, conditions, trials, width) those from single trials. S and N
+    are (streams, streams, width). With one trial they cannot be told apart, and N is zero.
     """
-    _, n_conditions, n_repetitions, _ = repeated.shape
-    means = repeated.mean(axis=2)
-    within = repeated - means[:, :, None]
-    between = means - means.mean(axis=1, keepdims=True)
-    noise = np.einsum("acrd,bcrd->abd", within, within) / (n_conditions * max(n_repetitions - 1, 1))
+    _, n_conditions, n_trials, _ = single.shape
+    within = single - single.mean(axis=2, keepdims=True)
+    between = averaged - averaged.mean(axis=1, keepdims=True)
+    noise = np.einsum("acrd,bcrd->abd", within, within) / (n_conditions * max(n_trials - 1, 1))
     total = np.einsum("acd,bcd->abd", between, between) / (n_conditions - 1)
-    return total - noise / n_repetitions, noise
+    return total - noise / repetitions, noise
 
 
 def expected_variance(

@@ -46,9 +46,13 @@ def train(
     """
     with _seeded(job, 0):
         network = build().to(job.device)
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    optimizer = torch.optim.AdamW(
+        network.parameters(), weight_decay=schedule.weight_decay, fused=True
+    )
     checkpoints = Cache("checkpoints")
-    key = digest(job.key, job.seed, job.device, schedule.model_dump(), __version__, torch.__version__)
+    key = digest(
+        job.key, job.seed, job.device, schedule.model_dump(), __version__, torch.__version__
+    )
     losses = _restore(network, optimizer, checkpoints.get(key))
     n_batches = math.ceil(n_examples / max(2, min(schedule.batch_size, n_examples // 8)))
 
@@ -66,7 +70,9 @@ def train(
                 total += loss.detach()
         losses.append(total.item() / n_batches)
         if not math.isfinite(losses[-1]):
-            raise EEGSightError(f"{job.name} diverged in epoch {epoch + 1}. Lower its learning_rate.")
+            raise EEGSightError(
+                f"{job.name} diverged in epoch {epoch + 1}. Lower its learning_rate."
+            )
         finished = epoch == remaining[-1]
         if finished or time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
             checkpoints.put(key, _snapshot(network, None if finished else optimizer, losses))
@@ -120,7 +126,9 @@ def _restore(
 ) -> list[float]:
     if snapshot is None:
         return []
-    network.load_state_dict({k: torch.tensor(snapshot[f"network/{k}"]) for k in network.state_dict()})
+    network.load_state_dict(
+        {k: torch.tensor(snapshot[f"network/{k}"]) for k in network.state_dict()}
+    )
     state = optimizer.state_dict()
     for name, value in snapshot.items():
         if name.startswith("optimizer/"):

@@ -11,10 +11,10 @@ from eegsight import __version__
 from eegsight.cache import Arrays
 from eegsight.data.layouts import Subjects, open_dataset
 from eegsight.data.montage import scalp_positions
+from eegsight.data.pictures import to_webp
 from eegsight.data.stimuli import Stimuli
 from eegsight.decode.preview import fit_preview
-from eegsight.decode.rescaling import rescaled_latents
-from eegsight.data.pictures import to_webp
+from eegsight.decode.rescaling import rescaler
 from eegsight.devices import resolve_device
 from eegsight.errors import EEGSightError, require_training_extra
 from eegsight.files import digest
@@ -83,11 +83,13 @@ def run(
     )
     log.info("Running %s with the %s preset on %s", method, chosen.preset, device)
     spaces = chosen.spaces()
-    entry = _describe(method, recipe, chosen, spaces, device)
+    entry = describe_method(method, recipe, chosen, spaces, device)
 
     participants = track(dataset.participants, "Checking samples", len(dataset.participants))
     checked = [check_participant(participant, chosen) for participant in participants]
-    writer = StudyWriter(Path(out), "simulated" if dataset.simulated else "recorded", dataset.stimuli)
+    writer = StudyWriter(
+        Path(out), "simulated" if dataset.simulated else "recorded", dataset.stimuli
+    )
     pending = [
         c for c in checked if not writer.is_finished(name, entry, c.name, c.fingerprint, overwrite)
     ]
@@ -96,7 +98,9 @@ def run(
         train, truth = _make_targets(writer, spaces, device, chosen.precision)
         for number, participant in enumerate(pending, 1):
             log.info("Fitting %s (%d of %d)", participant.name, number, len(pending))
-            key = digest(spaces["clip"].key, dataset.stimuli.train and dataset.stimuli.train.fingerprint)
+            key = digest(
+                spaces["clip"].key, dataset.stimuli.train and dataset.stimuli.train.fingerprint
+            )
             _add_evoked(writer, participant, chosen.precision)
             outcome = _fit(recipe, chosen, participant, train, truth, key, device)
             writer.add_result(name, entry, participant.name, *outcome, overwrite)
@@ -105,11 +109,13 @@ def run(
         _add_decodes(writer, name, spaces["vae"], device)
     study = Study(writer.path)
     for space, fusion in study.manifest.methods[name].fusion.items():
-        log.info("α %s = %.2f, chosen on %s", space.upper(), fusion.alpha, ", ".join(fusion.chosen_on))
+        log.info(
+            "α %s = %.2f, chosen on %s", space.upper(), fusion.alpha, ", ".join(fusion.chosen_on)
+        )
     return study
 
 
-def _describe(
+def describe_method(
     method: str, recipe: Recipe, settings: Settings, spaces: dict[str, LatentSpace], device: str
 ) -> MethodEntry:
     arms: dict[str, Arm] = {}
@@ -158,7 +164,9 @@ def _make_targets(
 
 def _moments(latents: np.ndarray) -> Arrays:
     blocks = np.array_split(latents, -(-latents.shape[1] // 512), axis=1)  # `std` copies its input.
-    mean, std = np.hstack([(b.mean(0, np.float64), b.std(0, np.float64)) for b in blocks], dtype="f4")
+    mean, std = np.hstack(
+        [(b.mean(0, np.float64), b.std(0, np.float64)) for b in blocks], dtype="f4"
+    )
     return {"mean": mean, "std": std}
 
 
@@ -166,7 +174,8 @@ def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
     test = checked.participant.test
     stored = Study(writer.path).manifest.evoked.get(checked.name)
     if stored and (
-        stored.fingerprint == checked.test_fingerprint or len(stored.channels) > len(checked.electrodes)
+        stored.fingerprint == checked.test_fingerprint
+        or len(stored.channels) > len(checked.electrodes)
     ):
         return
     evoked = test.read(checked.electrodes, average=True).averaged()
@@ -204,10 +213,12 @@ def _fit(
     saving = settings.save_weights
     weights = {} if saving == "none" else fitted.decoder.weights(large=saving == "all")
 
-    test = participant.test.read(checked.channels, settings.window, average=True)
+    test = participant.test.read(checked.channels, settings.window)
     latents = {
-        space: {stream: predicted.astype(settings.precision) for stream, predicted in streams.items()}
-        for space, streams in fitted.decoder.predict(test.averaged()).items()
+        space: {
+            stream: predicted.astype(settings.precision) for stream, predicted in streams.items()
+        }
+        for space, streams in fitted.decoder.predict(test.data).items()
     }
     if not all(np.isfinite(a).all() for streams in latents.values() for a in streams.values()):
         raise EEGSightError(
@@ -239,10 +250,13 @@ def _add_decodes(writer: StudyWriter, name: str, space: LatentSpace, device: str
         return
     from eegsight.decode.vae import VAEDecoder
 
-    log.info("Decoding %d sets of pictures with the VAE (--set decode=false skips this)", len(missing))
+    log.info(
+        "Decoding %d sets of pictures with the VAE (--set decode=false skips this)", len(missing)
+    )
     decoder = VAEDecoder(space, device)
     for (subject, decode), (result, arm) in missing.items():
-        latents = rescaled_latents(result, arm, "vae").reshape(-1, *result.targets("vae").shape)
+        latents = rescaler(result, arm, "vae")(result.latents(arm, "vae"))
+        latents = latents.reshape(-1, *result.targets("vae").shape)
         pictures = track(decoder(latents), f"{subject}: decoding {decode}", len(latents))
         encoded = (to_webp(picture, PICTURE_SIDE) for picture in pictures)
         writer.add_decodes(name, subject, decode, result.weights(arm, "vae"), encoded)

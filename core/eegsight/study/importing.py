@@ -79,7 +79,9 @@ def import_latents(
     source = Path(targets).name if isinstance(targets, str | Path) else "array"
     space = LatentSpace(kind="imported", model=source, layer="unknown")
     writer.add_space(key, space, truth.shape[1:], {"test": truth})
-    writer.add_result(name, method, subject, result, {"clip": {ARM: predictions}}, {}, {}, overwrite)
+    writer.add_result(
+        name, method, subject, result, {"clip": {ARM: predictions}}, {}, {}, overwrite
+    )
     return Study(Path(out))
 
 
@@ -97,7 +99,9 @@ def read_array(source: str | Path) -> np.ndarray:
         ".safetensors": lambda path: explaining(path, lambda: safetensors.numpy.load_file(path)),
     }
     if path.suffix.lower() not in readers:
-        raise EEGSightError(f"{path} has an unknown file type. Save it as one of: {listing(readers)}.")
+        raise EEGSightError(
+            f"{path} has an unknown file type. Save it as one of: {listing(readers)}."
+        )
     content = readers[path.suffix.lower()](path)
     entries = content if isinstance(content, Mapping) else {"": content}
     arrays = {name: a for name, a in entries.items() if isinstance(a, np.ndarray | DiskArray)}

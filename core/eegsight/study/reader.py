@@ -8,6 +8,7 @@ import numpy as np
 
 from eegsight.data.dataset import participant_name
 from eegsight.errors import EEGSightError, check_choice
+from eegsight.files import digest
 from eegsight.models.metrics import fusion_weights, unit_rows
 from eegsight.study.schema import GalleryEntry, SpaceEntry, read_manifest
 from eegsight.study.storage import ArrayFile, PicturePack, reading
@@ -43,7 +44,7 @@ class Targets:
     @cached_property
     def mean(self) -> np.ndarray | None:
         """The training pictures' mean latent; None for imported latents."""
-        return self.arrays["mean"] if "mean" in self.arrays else None
+        return self.arrays.get("mean")
 
     @cached_property
     def train_directions(self) -> np.ndarray | None:
@@ -60,6 +61,11 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study {self.path.name}: {self.manifest.origin}, methods {self.methods}>"
+
+    @cached_property
+    def revision(self) -> str:
+        """Changes whenever the study's content or place does."""
+        return digest(str(self.path.resolve()), self.manifest.model_dump_json())
 
     @property
     def methods(self) -> list[str]:
@@ -109,7 +115,9 @@ class Result:
     @cached_property
     def arrays(self) -> ArrayFile:
         if self.entry.arrays is None:
-            raise EEGSightError(f"{self.study.path} lists no arrays for {self.subject}. Restore it.")
+            raise EEGSightError(
+                f"{self.study.path} lists no arrays for {self.subject}. Restore it."
+            )
         return self.study.arrays(self.entry.arrays)
 
     def targets(self, space: str) -> Targets:
@@ -137,7 +145,7 @@ class Result:
     def latents(
         self, arm: str, space: str = "clip", alpha: float | None = None, row: int | None = None
     ) -> np.ndarray:
-        """The arm's predictions, before any rescaling: (pictures, width), or (width,) for one row."""
+        """Predictions before any rescaling: (pictures, width), or (width,) for one row."""
         shares = zip(self.weights(arm, space, alpha), self.method.streams(space), strict=True)
         first, *rest = (float(w) * self.stream(space, name, row) for w, name in shares if w)
         return sum(rest, first)

@@ -57,6 +57,9 @@ class ArrayFile:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.read(name)
 
+    def get(self, name: str) -> np.ndarray | None:
+        return self.read(name) if name in self else None
+
     def read(self, name: str, index: Any = None) -> np.ndarray:
         with reading(self.path), safe_open(self.path, "numpy") as file:
             array = file.get_tensor(name) if index is None else file.get_slice(name)[index]

@@ -92,7 +92,9 @@ class StudyWriter:
             "--out, or replace it with --overwrite."
         )
 
-    def add_space(self, key: str, space: LatentSpace, shape: tuple[int, ...], arrays: Arrays) -> None:
+    def add_space(
+        self, key: str, space: LatentSpace, shape: tuple[int, ...], arrays: Arrays
+    ) -> None:
         with self._change() as manifest:
             file = self._store_arrays(f"targets-{space.kind}", arrays)
             manifest.spaces.setdefault(key, SpaceEntry(space=space, shape=shape, arrays=file))

@@ -33,7 +33,9 @@ def load_vae(space: LatentSpace, device: str) -> Any:
     from diffusers import AutoencoderKL
 
     def load(subfolder: str | None) -> Any:
-        return AutoencoderKL.from_pretrained(space.source, subfolder=subfolder, use_safetensors=True)
+        return AutoencoderKL.from_pretrained(
+            space.source, subfolder=subfolder, use_safetensors=True
+        )
 
     in_pipeline = (space.folder / "vae").is_dir() if space.folder else space.model == UNCLIP
     with _explaining_failure(space):

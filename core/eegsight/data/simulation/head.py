@@ -35,7 +35,9 @@ class Head:
         self.topographies = _topographies(places, orientations) * gains
 
         latencies = np.concatenate([shared.uniform(0.07, 0.13, n_early), 0.15 + 0.25 * along])
-        self.latencies = latencies + self.rng.normal(0, 0.005) + self.rng.normal(0, 0.003, n_sources)
+        self.latencies = (
+            latencies + self.rng.normal(0, 0.005) + self.rng.normal(0, 0.003, n_sources)
+        )
         self.widths = np.repeat([0.02, 0.04], [n_early, N_LATE])
         self.phases = shared.uniform(0, 2 * np.pi, n_sources)
         self.common_response = shared.normal(0, 1.5, n_sources)
@@ -67,7 +69,9 @@ class Head:
     def _patterns(self, onset: float) -> np.ndarray:
         """Each source's response at the scalp to a picture at `onset`: (sources, 63 · 100)."""
         time = (TIMES - onset - self.latencies[:, None]) / self.widths[:, None]
-        waves = np.exp(-(time**2) / 2) * np.cos(1.5 * time + self.phases[:, None]) * (onset <= TIMES)
+        waves = (
+            np.exp(-(time**2) / 2) * np.cos(1.5 * time + self.phases[:, None]) * (onset <= TIMES)
+        )
         patterns = self.topographies.T[:, :, None] * waves[:, None, :]
         return patterns.reshape(len(waves), -1).astype(np.float32)
 

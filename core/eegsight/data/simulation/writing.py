@@ -100,7 +100,9 @@ def _split(folder: Path, seed: int) -> tuple[PictureSet, PictureSet, Description
     everything = PictureSet(folder, tuple(find_pictures(folder)))
     concepts = sorted(set(everything.concepts))
     if len(concepts) < 4:
-        raise EEGSightError(f"{folder} holds {len(concepts)} concepts. Simulating needs at least 4.")
+        raise EEGSightError(
+            f"{folder} holds {len(concepts)} concepts. Simulating needs at least 4."
+        )
     n_test = max(2, round(TEST_SHARE * len(concepts)))
     held_out = set(np.random.default_rng(seed).permutation(concepts)[:n_test])
     train = tuple(p for p in everything.ids if concept_of(p) not in held_out)

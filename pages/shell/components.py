@@ -1,0 +1,74 @@
+"""The two browser-side components: the live lab and the clickable gallery."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import streamlit as st
+
+from eegsight.figures.lab import Lab
+from eegsight.figures.style import data_url
+from eegsight.study.reader import Study
+from pages.shell import session
+from pages.shell.widgets import asset
+
+
+@dataclass(frozen=True)
+class Cell:
+    image: bytes  # WebP.
+    row: int  # The test picture that a click selects.
+    label: str = ""
+    mark: Literal["", "selected", "correct"] = ""
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    cells: Sequence[Cell]
+    detail: str = ""
+
+
+def fusion_lab(view: session.View) -> None:
+    def remember_alphas() -> None:
+        alphas = st.session_state["lab"].get("alphas") or {}
+        for space, fusion in view.result.method.fusion.items():
+            alpha = alphas.get(space)
+            session.choose(**{f"alpha_{space}": None if alpha == fusion.alpha else alpha})
+
+    data = session.cached(Lab, view.result).frame(view.row) | {
+        "study": session.identity(view.study),
+        "result": session.identity(view.result),
+        "thumbnails": session.cached(_thumbnails, view.study),
+        "alphas": view.alphas,
+    }
+    _mount("lab", asset("lab.html"), "lab", data, on_alphas_change=remember_alphas)
+
+
+def gallery(
+    view: session.View, groups: Sequence[Group], layout: Literal["cards", "rows"], key: str
+) -> None:
+    encoded = [
+        asdict(group) | {"cells": [asdict(c) | {"image": data_url(c.image)} for c in group.cells]}
+        for group in groups
+    ]
+    data = {"layout": layout, "groups": encoded, "concepts": view.study.test.concepts}
+    _mount("gallery", '<div class="gallery"></div>', key, data)
+
+
+def _thumbnails(study: Study) -> list[dict[str, str]]:
+    return [
+        {"image": data_url(study.test.thumbnails[row]), "label": concept}
+        for row, concept in enumerate(study.test.concepts)
+    ]
+
+
+def _mount(name: str, html: str, key: str, data: Any, **callbacks: Callable[[], None]) -> None:
+    component = st.components.v2.component(
+        f"eegsight_{name}", html=html, css=asset(f"{name}.css"), js=asset(f"{name}.js")
+    )
+    component(
+        key=key,
+        data=data,
+        on_picture_change=lambda: session.choose(picture=st.session_state[key].get("picture")),
+        **callbacks,  # type: ignore[arg-type]
+    )

@@ -1,0 +1,77 @@
+"""Small pieces that pages are made of. All text is escaped: none of it is read as Markdown."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from html import escape
+from typing import Any
+
+import streamlit as st
+
+from pages.shell import session
+
+RUN_TDENET = "eegsight run tdenet --data DIR --out STUDY"
+
+
+@cache
+def asset(name: str) -> str:
+    return (session.ROOT / "assets" / name).read_text("utf-8")
+
+
+def heading(text: str) -> None:
+    st.html(f'<h2 class="es-heading">{escape(text)}</h2>')
+
+
+def note(text: str) -> None:
+    """The one-line reading aid under a figure."""
+    st.html(f'<p class="es-note">{escape(text)}</p>')
+
+
+def notice(text: str, problem: bool = False) -> None:
+    st.html(f'<div class="es-notice{" problem" * problem}" role="status">{escape(text)}</div>')
+
+
+def lacking(text: str, command: str | None = None) -> None:
+    """Say what the study lacks, and which command adds it."""
+    notice(text)
+    if command:
+        st.code(command, language="bash")
+
+
+def chart(figure: Any, aid: str | None = None, **options: Any) -> Any:
+    config = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d"]}
+    event = st.plotly_chart(figure, config=config, **options)
+    if aid:
+        note(aid)
+    return event
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The first cell of each row is its heading."""
+    head = "".join(f"<th>{escape(column)}</th>" for column in columns)
+    body = "".join(
+        f"<tr><th>{first}</th>{''.join(f'<td>{cell}</td>' for cell in rest)}</tr>"
+        for first, *rest in (map(escape, map(str, row)) for row in rows)
+    )
+    head = f"<thead><tr>{head}</tr></thead>" if columns else ""
+    st.html(f'<div class="es-table"><table>{head}<tbody>{body}</tbody></table></div>')
+
+
+def switch(label: str, options: Sequence[str]) -> str:
+    """A row of buttons of which one is on. Only the chosen part of a page is computed."""
+    chosen = st.segmented_control(
+        label, options, default=options[0], required=True, label_visibility="collapsed"
+    )
+    return chosen or options[0]
+
+
+def exploring(view: session.View, space: str) -> float | None:
+    """The exploratory α of a space, if any, after saying so and offering the way back."""
+    if (alpha := view.alphas.get(space)) is not None:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            frozen = view.result.method.fusion[space].alpha
+            notice(
+                f"Exploratory α {space.upper()} = {alpha:.2f}. The frozen value is {frozen:.2f}."
+            )
+            reset = {f"alpha_{space}": None}
+            st.button("Back to frozen", key=f"reset_{space}", on_click=session.choose, kwargs=reset)
+    return alpha

@@ -1,0 +1,101 @@
+import numpy as np
+import streamlit as st
+
+from eegsight.analysis.evoked import read_evoked
+from eegsight.figures.brain import butterfly_figure, patterns_figure, timing_figure, windows_figure
+from eegsight.figures.scalp import can_be_mapped, electrodes_figure, scalp_figure
+from pages.shell.session import current_view
+from pages.shell.widgets import RUN_TDENET, chart, lacking, note, notice, switch
+
+NO_POSITIONS = (
+    "These channels have no names from the 10-05 system, so they cannot be placed on a head."
+)
+
+view = current_view()
+result, entry = view.result, view.result.entry
+
+
+def show_evoked() -> None:
+    concept = view.study.test.concepts[view.row]
+    with st.container(horizontal=True, vertical_alignment="center", gap="large"):
+        alone = switch("Pictures", ["All test pictures", "Selected picture"]) == "Selected picture"
+        response = evoked.data[view.row] if alone else evoked.data.mean(axis=0)
+        sample = st.select_slider(
+            "Moment of the scalp map",
+            range(len(evoked.times)),
+            int(np.abs(evoked.times - 0.11).argmin()),
+            format_func=lambda index: f"{1000 * evoked.times[index]:.0f} ms",
+        )
+    lines, scalp = st.columns([3, 2])
+    with lines:
+        chart(butterfly_figure(evoked, response, entry.channels, evoked.times[sample]))
+    with scalp:
+        limit = float(np.abs(response).max()) or 1
+        if can_be_mapped(evoked):
+            chart(scalp_figure(evoked, response[:, sample], (-limit, limit)))
+        else:
+            notice(NO_POSITIONS)
+    shown = concept if alone else "all test pictures"
+    note(f"The mean response to {shown}. Blue electrodes are those that the method reads.")
+
+
+def show_electrodes() -> None:
+    head, timing = st.columns(2, vertical_alignment="center")
+    with head:
+        if can_be_mapped(evoked):
+            chart(electrodes_figure(evoked, entry.channels))
+        note(f"The method reads {len(entry.channels)} electrodes: {', '.join(entry.channels)}.")
+    with timing:
+        assert entry.window is not None
+        chart(
+            timing_figure(evoked, entry.window),
+            "The top row is THINGS-EEG2's design: 100 ms per picture, five a second, so an epoch "
+            "also holds responses to the pictures around its own (orange).",
+        )
+
+
+def show_patterns() -> None:
+    chart(
+        patterns_figure(result, evoked.pick(entry.channels, entry.window)),
+        "One row per picture, one block of time per electrode, z-scored over pictures (±1 is three "
+        "SD). Vertical bands within a group are responses that its pictures share.",
+    )
+
+
+def show_weights() -> None:
+    used = evoked.pick(entry.channels)
+    if "channel_weights" not in result.arrays:
+        lacking("Channel weights belong to TDE-Net's semantic stream:", RUN_TDENET)
+    elif not can_be_mapped(used):
+        notice(NO_POSITIONS)
+    else:
+        weights = result.arrays["channel_weights"][[entry.channels.index(c) for c in used.channels]]
+        chart(
+            scalp_figure(used, (weights - weights.min()) / (np.ptp(weights) or 1), (0, 1)),
+            "Mean absolute weight per electrode in the semantic stream, scaled to 0…1. These are "
+            "model weights, not brain sources.",
+        )
+
+
+def show_windows() -> None:
+    spaces = result.method.spaces
+    for space, column in zip(spaces, st.columns(len(spaces)), strict=True):
+        with column:
+            chart(windows_figure(result, space))
+    note("The linear anchor, refitted on ever longer windows. A rise is time that adds signal.")
+
+
+if entry.window is None or result.subject not in view.study.manifest.evoked:
+    lacking(
+        "These results were imported without their EEG. A run on recordings adds it:", RUN_TDENET
+    )
+else:
+    evoked = read_evoked(view.study, result.subject)
+    parts = {
+        "Evoked responses": show_evoked,
+        "Electrodes and timing": show_electrodes,
+        "EEG patterns": show_patterns,
+        "Channel weights": show_weights,
+        "Time windows": show_windows,
+    }
+    parts[switch("View", list(parts))]()

@@ -1,0 +1,16 @@
+from pages.shell.components import fusion_lab
+from pages.shell.session import current_view
+from pages.shell.widgets import RUN_TDENET, lacking, note
+
+view = current_view()
+fusion_lab(view)
+if view.result.method.fusion:
+    note(
+        "Fused = α · anchor + (1 − α) · stream. The green mark is the frozen α, chosen on "
+        "development data. Scores at any other α look at the test set, so do not report them."
+    )
+else:
+    lacking(
+        "This method has one stream, so there is nothing to fuse. TDE-Net adds the sliders:",
+        RUN_TDENET,
+    )

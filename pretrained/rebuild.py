@@ -1,0 +1,61 @@
+"""Rebuild the demo with the ordinary commands: `python start.py demo`. It resumes when repeated."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from eegsight.cache import cache_root
+from eegsight.data.stimuli import DESCRIPTION_FILE
+from eegsight.study.writer import LOCK_FILE
+from pretrained.stamps import compose_pictures
+
+DEMO = Path(__file__).parent / "demo"
+NOTICES = ("NOTICE.md", "GPL-2.0.txt")
+BUDGET_BYTES = 40_000_000
+SMALL = ("--set", "precision=float16", "--set", "save_weights=none")
+
+
+def eegsight(*arguments: object) -> None:
+    command = [sys.executable, "-m", "eegsight", *map(str, arguments), "--device", "cpu"]
+    if status := subprocess.call(command):
+        sys.exit(status)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stamps", type=Path, default=Path("/usr/share/tuxpaint/stamps"))
+    parser.add_argument("--work", type=Path, default=cache_root() / "demo", help="needs 4 GB")
+    options = parser.parse_args()
+    pictures, data, study = (options.work / name for name in ("pictures", "data", "study"))
+
+    if not (pictures / DESCRIPTION_FILE).exists():
+        if not (options.stamps / "animals").is_dir():
+            sys.exit(
+                f"{options.stamps} holds no Tux Paint stamps. Install Debian's "
+                "tuxpaint-stamps-default (2022.06.04), or give their folder with --stamps."
+            )
+        compose_pictures(options.stamps, pictures)
+    eegsight("simulate", "--pictures", pictures, "--out", data, "--subjects", 4)
+    eegsight("run", "tdenet", "--data", data, "--out", study, *SMALL)
+    publish(study)
+
+
+def publish(study: Path) -> None:
+    size = sum(path.stat().st_size for path in study.rglob("*") if path.is_file())
+    if size > BUDGET_BYTES:
+        sys.exit(f"The demo takes {size / 1e6:.1f} MB, over its {BUDGET_BYTES / 1e6:.0f} MB.")
+    shutil.copytree(study, DEMO, ignore=shutil.ignore_patterns(LOCK_FILE), dirs_exist_ok=True)
+    for path in list(DEMO.rglob("*")):
+        if (
+            path.is_file()
+            and path.name not in NOTICES
+            and not (study / path.relative_to(DEMO)).exists()
+        ):
+            path.unlink()
+    print(f"Wrote {DEMO}: {size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    main()
