@@ -8,6 +8,7 @@ PAGES = {
     "fusion_lab": "Fusion lab",
     "reconstructions": "Reconstructions",
     "ablations": "Ablations",
+    "retrieval": "Retrieval",
     "geometry": "Geometry",
     "brain": "Brain",
     "study": "Study",

@@ -10,6 +10,9 @@ BENCHMARKS = {
     "ridge.vae_map": ("ridge",),
     "steps.semantic": ("semantic-step",),
     "steps.graph": ("graph-step",),
+    "steps.mindalign": ("mindalign-step",),
+    "images.pixel_metrics": ("image-metrics",),
+    "loading.participant": ("load",),
     "app.full_size": ("app", "app-start", "app-page", "app-slider"),
 }
 

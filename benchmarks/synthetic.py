@@ -12,6 +12,7 @@ from eegsight.decode.preview import fit_preview
 from eegsight.methods.settings import TDENetSettings
 from eegsight.methods.tdenet import RECIPE
 from eegsight.models.metrics import ALPHAS
+from eegsight.pipeline.generating import add_decodes
 from eegsight.pipeline.running import describe_method
 from eegsight.study.reader import Study
 from eegsight.study.schema import ResultEntry
@@ -84,6 +85,5 @@ def full_size_study(folder: Path) -> Path:
         writer.add_result("tdenet", method, subject, entry, latents, findings, {}, overwrite=False)
     for result in Study(writer.path).results("tdenet"):
         for arm in ("baseline", "anchor", "full"):
-            weights = result.weights(arm, "vae")
-            writer.add_decodes("tdenet", result.subject, result.decode_name(arm), weights, decodes)
+            add_decodes(result, arm, decodes)
     return writer.path

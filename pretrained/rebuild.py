@@ -8,7 +8,7 @@ from pathlib import Path
 
 from eegsight.cache import cache_root
 from eegsight.data.stimuli import DESCRIPTION_FILE
-from eegsight.study.writer import LOCK_FILE
+from eegsight.study.change import LOCK_FILE
 from pretrained.stamps import compose_pictures
 
 DEMO = Path(__file__).parent / "demo"

@@ -1,9 +1,15 @@
 from .analysis.scores import score as score
+from .data.downloads.fetching import download as download
 from .data.layouts import inspect as inspect
 from .data.layouts import open_dataset as open_dataset
+from .data.preprocessing.preparing import preprocess as preprocess
 from .data.simulation.writing import simulate as simulate
 from .errors import EEGSightError as EEGSightError
+from .image_metrics.comparing import compare_images as compare_images
+from .pipeline.generating import generate as generate
 from .pipeline.running import run as run
+from .pipeline.sweeping import sweep as sweep
+from .report.writing import report as report
 from .study.importing import import_latents as import_latents
 from .study.reader import open_study as open_study
 

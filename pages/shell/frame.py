@@ -16,6 +16,7 @@ QUESTIONS = {
     "Fusion lab": "Pick a picture, then drag α to mix the linear anchor with each learned stream.",
     "Reconstructions": "What was seen, beside what was decoded from the EEG.",
     "Ablations": "What each stream adds to the linear anchor.",
+    "Retrieval": "Whether the EEG picks out what was seen, among pictures new to the model.",
     "Geometry": "Whether predictions keep the arrangement of the pictures in CLIP space.",
     "Brain": "Where and when the EEG carries the picture.",
     "Study": "Where these results come from.",

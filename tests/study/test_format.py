@@ -7,6 +7,7 @@ import pytest
 
 import eegsight
 from eegsight import EEGSightError
+from eegsight.decode.stored import stored_decodes
 from eegsight.study.storage import pack_arrays
 from pretrained.rebuild import BUDGET_BYTES, DEMO
 
@@ -70,5 +71,7 @@ def test_the_demo_is_whole_labelled_and_within_budget():
     assert sum(path.stat().st_size for path in DEMO.rglob("*")) < BUDGET_BYTES
     assert all((DEMO / file).is_file() for file in demo.manifest.files())
     assert all(
-        result.decodes(arm) for result in demo.results("tdenet") for arm in result.method.arms
+        stored_decodes(result, arm)
+        for result in demo.results("tdenet")
+        for arm in result.method.arms
     )

@@ -34,9 +34,9 @@ def test_paper_targets_equal_the_pipelines_own(unclip_folder, pictures):
         decoded = pipeline.vae.decode(latent).sample[0].clamp(0, 1).permute(1, 2, 0) * 255
     np.testing.assert_allclose(clip[1], embedding, atol=1e-4)
     assert vae.shape == (2, 4, 96, 96)
-    np.testing.assert_allclose(vae[1], latent[0], atol=2e-3)
+    np.testing.assert_allclose(vae[1], latent[0], atol=1e-4)
     np.testing.assert_allclose(
-        next(VAEDecoder(spaces["vae"], "cpu")(latent.numpy())), decoded, atol=1.5
+        next(VAEDecoder(spaces["vae"], "cpu")(latent.numpy())), decoded, atol=0.6
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from eegsight.cache import Cache
+from eegsight.data.montage import electrode_directions
 from eegsight.data.pickles import DiskArray
 from eegsight.data.stimuli import Stimuli
 from eegsight.errors import EEGSightError, listing
@@ -75,6 +76,10 @@ class Recording:
                 f"from: {listing(self.rows, 64)}."
             )
         return [rows[name.casefold()] for name in names]
+
+    def directions(self, channels: Sequence[str]) -> np.ndarray:
+        """Unit vectors (channels, 3) from the head's centre to each sensor; NaN where unknown."""
+        return electrode_directions(channels)
 
     def find_samples(self, window: tuple[float, float] | None) -> slice:
         """The stored samples with start <= time < stop, in seconds."""

@@ -7,6 +7,7 @@ from eegsight.analysis.retrieval import picture_similarities
 from eegsight.data.pictures import to_webp
 from eegsight.decode.nearest import nearest_training_rows
 from eegsight.decode.preview import SIDE, Previewer
+from eegsight.decode.stored import stored_decodes
 from eegsight.study.reader import Result
 
 Rows = Sequence[int]
@@ -24,7 +25,7 @@ class Renderer:
 
 
 def _vae_decodes(result: Result, arm: str, rows: Rows, alpha: float | None) -> list[bytes]:
-    decodes = result.decodes(arm)
+    decodes = stored_decodes(result, arm)
     assert decodes is not None
     return [decodes[row] for row in rows]
 
@@ -81,7 +82,8 @@ def renderers(results: Sequence[Result]) -> Mapping[str, Renderer]:
     first = results[0]
     has_vae = "vae" in first.method.spaces
     available = {
-        VAE_DECODE: has_vae and all(r.decodes(arm) for r in results for arm in r.method.arms),
+        VAE_DECODE: has_vae
+        and all(stored_decodes(r, arm) for r in results for arm in r.method.arms),
         NEAREST_TRAINING: "train" in first.targets("clip").arrays,
         PREVIEW: has_vae,
         BEST_TEST: True,

@@ -11,10 +11,8 @@ from eegsight import __version__
 from eegsight.cache import Arrays
 from eegsight.data.layouts import Subjects, open_dataset
 from eegsight.data.montage import scalp_positions
-from eegsight.data.pictures import to_webp
 from eegsight.data.stimuli import Stimuli
 from eegsight.decode.preview import fit_preview
-from eegsight.decode.rescaling import rescaler
 from eegsight.devices import resolve_device
 from eegsight.errors import EEGSightError, require_training_extra
 from eegsight.files import digest
@@ -23,10 +21,11 @@ from eegsight.methods.registry import build_settings, load_recipe, read_config
 from eegsight.methods.settings import LinearSettings, Settings
 from eegsight.methods.windows import growing_windows
 from eegsight.pipeline.checks import Checked, check_participant, check_room
+from eegsight.pipeline.generating import add_vae_decodes
 from eegsight.progress import log, track
 from eegsight.study.reader import Study
 from eegsight.study.schema import Arm, MethodEntry, ResultEntry
-from eegsight.study.writer import PICTURE_SIDE, StudyWriter
+from eegsight.study.writer import StudyWriter
 from eegsight.targets.extraction import Extractor
 from eegsight.targets.spaces import LatentSpace
 
@@ -106,7 +105,7 @@ def run(
             writer.add_result(name, entry, participant.name, *outcome, overwrite)
         del train
     if isinstance(chosen, LinearSettings) and chosen.vae and chosen.decode:
-        _add_decodes(writer, name, spaces["vae"], device)
+        add_vae_decodes(writer.path, name, spaces["vae"], device)
     study = Study(writer.path)
     for space, fusion in study.manifest.methods[name].fusion.items():
         log.info(
@@ -237,26 +236,3 @@ def _fit(
         notes=fitted.notes,
     )
     return entry, latents, findings, weights
-
-
-def _add_decodes(writer: StudyWriter, name: str, space: LatentSpace, device: str) -> None:
-    missing = {
-        (result.subject, result.decode_name(arm)): (result, arm)
-        for result in Study(writer.path).results(name)
-        for arm in result.method.arms
-        if result.decodes(arm) is None
-    }
-    if not missing:
-        return
-    from eegsight.decode.vae import VAEDecoder
-
-    log.info(
-        "Decoding %d sets of pictures with the VAE (--set decode=false skips this)", len(missing)
-    )
-    decoder = VAEDecoder(space, device)
-    for (subject, decode), (result, arm) in missing.items():
-        latents = rescaler(result, arm, "vae")(result.latents(arm, "vae"))
-        latents = latents.reshape(-1, *result.targets("vae").shape)
-        pictures = track(decoder(latents), f"{subject}: decoding {decode}", len(latents))
-        encoded = (to_webp(picture, PICTURE_SIDE) for picture in pictures)
-        writer.add_decodes(name, subject, decode, result.weights(arm, "vae"), encoded)

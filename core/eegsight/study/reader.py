@@ -154,17 +154,6 @@ class Result:
         """Inner products for `metrics.pcc` and `metrics.cosine`, to be used with `weights`."""
         return self.arrays[f"products/{space}"]
 
-    def decode_name(self, arm: str) -> str:
-        """Arms that differ only in their CLIP latent share a VAE decode, and this name."""
-        return "+".join(self.method.arms[arm].streams.get("vae", ()))
-
-    def decodes(self, arm: str) -> PicturePack | None:
-        """The VAE's pictures for this arm at the frozen α, if they have been made."""
-        entry = self.entry.decodes.get(self.decode_name(arm))
-        if entry is None or not np.allclose(entry.weights, self.weights(arm, "vae")):
-            return None
-        return PicturePack(self.study.path / entry.pictures)
-
 
 def open_study(path: "str | Path | Study") -> Study:
     """Open the folder that `run` or `import_latents` wrote."""

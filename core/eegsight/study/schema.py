@@ -2,24 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import Field, ValidationError
 
 from eegsight.data.stimuli import Licence
 from eegsight.errors import EEGSightError, describe_invalid
+from eegsight.study.decodes import DecodeEntry
+from eegsight.study.entry import Entry, File
 from eegsight.targets.spaces import LatentSpace
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
-FOLDERS = ("arrays", "models", "pictures", "tables")
-# The pattern keeps a manifest from pointing outside its study.
-File = Annotated[str, StringConstraints(pattern=rf"^({'|'.join(FOLDERS)})/\w[\w.-]*$")]
 Origin = Literal["simulated", "recorded"]
-
-
-class Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid")
 
 
 class GalleryEntry(Entry):
@@ -43,11 +38,6 @@ class EvokedEntry(Entry):
     repetitions: int
     fingerprint: str
     arrays: File
-
-
-class DecodeEntry(Entry):
-    weights: list[float]  # Of the streams; another α makes the pictures stale.
-    pictures: File
 
 
 class ResultEntry(Entry):
@@ -78,7 +68,7 @@ class Fusion(Entry):
 
 class MethodEntry(Entry):
     recipe: str
-    protocol: Literal["within-participant", "imported"]
+    protocol: Literal["within-participant", "cross-participant", "imported"]
     settings: dict[str, Any]
     versions: dict[str, str]
     spaces: dict[str, str]
@@ -104,18 +94,6 @@ class Manifest(Entry):
     spaces: dict[str, SpaceEntry] = {}
     evoked: dict[str, EvokedEntry] = {}
     methods: dict[str, MethodEntry] = {}
-
-    def files(self) -> set[str]:
-        galleries = [gallery for gallery in (self.test, self.train) if gallery]
-        results = [r for method in self.methods.values() for r in method.results.values()]
-        files = {
-            *(file for g in galleries for file in (g.table, g.thumbnails, g.pictures)),
-            *(entry.arrays for entry in self.spaces.values()),
-            *(entry.arrays for entry in self.evoked.values()),
-            *(file for result in results for file in (result.arrays, result.weights)),
-            *(decode.pictures for result in results for decode in result.decodes.values()),
-        }
-        return {file for file in files if file}
 
 
 def read_manifest(study: Path) -> Manifest:

@@ -1,31 +1,23 @@
-"""Extending a study atomically.
+"""Creating a study, and adding results to it."""
 
-Files are named by their content and never change. A change writes its new files, then replaces
-the manifest, then removes what that no longer lists; a kill at any point leaves a whole study.
-"""
-
-import hashlib
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from eegsight.cache import Arrays
 from eegsight.data.pictures import PictureSet, to_webp
 from eegsight.data.stimuli import Stimuli
 from eegsight.errors import EEGSightError, listing
-from eegsight.files import PARTIAL_PREFIX, digest, replacing
+from eegsight.files import digest
 from eegsight.models.metrics import ALPHAS, inner_products
 from eegsight.progress import track
+from eegsight.study.change import LOCK_FILE, changing, store, store_arrays
 from eegsight.study.reader import Study
 from eegsight.study.schema import (
-    FOLDERS,
     MANIFEST_FILE,
-    DecodeEntry,
     EvokedEntry,
     Fusion,
     GalleryEntry,
@@ -36,10 +28,9 @@ from eegsight.study.schema import (
     SpaceEntry,
     read_manifest,
 )
-from eegsight.study.storage import pack_arrays, pack_pictures
+from eegsight.study.storage import pack_pictures
 from eegsight.targets.spaces import LatentSpace
 
-LOCK_FILE = ".eegsight.lock"
 PICTURE_SIDE = 384
 THUMBNAIL_SIDE = 112
 ALPHA_STEP = 5  # The paper's candidates, 0, 0.05, …, 1, within `ALPHAS`.
@@ -95,13 +86,14 @@ class StudyWriter:
     def add_space(
         self, key: str, space: LatentSpace, shape: tuple[int, ...], arrays: Arrays
     ) -> None:
+        self.start()
         with self._change() as manifest:
-            file = self._store_arrays(f"targets-{space.kind}", arrays)
+            file = store_arrays(self.path, f"targets-{space.kind}", arrays)
             manifest.spaces.setdefault(key, SpaceEntry(space=space, shape=shape, arrays=file))
 
     def add_evoked(self, subject: str, arrays: Arrays, **description: object) -> None:
         with self._change() as manifest:
-            file = self._store_arrays(f"evoked-{subject}", arrays)
+            file = store_arrays(self.path, f"evoked-{subject}", arrays)
             manifest.evoked[subject] = EvokedEntry.model_validate({**description, "arrays": file})
 
     def add_result(
@@ -125,45 +117,27 @@ class StudyWriter:
                 ordered = [streams[stream] for stream in method.streams(space)]
                 arrays |= {f"latents/{space}/{stream}": a for stream, a in streams.items()}
                 arrays |= _products(study, method, space, ordered)
-            result.arrays = self._store_arrays(f"{name}-{subject}", arrays)
+            result.arrays = store_arrays(self.path, f"{name}-{subject}", arrays)
             if weights:
-                result.weights = self._store_arrays(f"{name}-{subject}", weights, "models")
+                result.weights = store_arrays(self.path, f"{name}-{subject}", weights, "models")
             manifest.methods[name].results[subject] = result
             _freeze_alphas(study, manifest.methods[name])
 
-    def add_decodes(
-        self, name: str, subject: str, decode: str, weights: np.ndarray, pictures: Iterable[bytes]
-    ) -> None:
-        packed = pack_pictures(pictures)
-        with self._change() as manifest:
-            file = self._store("pictures", f"{name}-{subject}-{decode}", ".zip", packed)
-            entry = DecodeEntry(weights=weights.tolist(), pictures=file)
-            manifest.methods[name].results[subject].decodes[decode] = entry
-
-    @contextmanager
-    def _change(self) -> Iterator[Manifest]:
+    def _change(self) -> AbstractContextManager[Manifest]:
         self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path / LOCK_FILE):
-            galleries = {s: self._store_gallery(s, parts) for s, parts in self._galleries.items()}
-            self._galleries = {}
-            if self.exists:
-                manifest = read_manifest(self.path)
-                self._check_belongs(manifest)
-            else:
-                licence = self.stimuli.description.licence
-                manifest = Manifest(origin=self.origin, licence=licence, test=galleries["test"])
-            manifest.train = manifest.train or galleries.get("train")
-            yield manifest
-            with replacing(self.path / MANIFEST_FILE) as partial:
-                partial.write_text(manifest.model_dump_json(indent=1), "utf-8")
-            self._remove_unlisted(manifest)
+        return changing(self.path, self._load)
 
-    def _remove_unlisted(self, manifest: Manifest) -> None:
-        listed = {self.path / file for file in manifest.files()}
-        for path in (p for folder in (".", *FOLDERS) for p in (self.path / folder).glob("*")):
-            is_ours = re.search(r"\.[0-9a-f]{16}\.(safetensors|zip|json)$", path.name)
-            if path.name.startswith(PARTIAL_PREFIX) or (is_ours and path not in listed):
-                path.unlink()
+    def _load(self, path: Path) -> Manifest:
+        galleries = {s: self._store_gallery(s, parts) for s, parts in self._galleries.items()}
+        self._galleries = {}
+        if self.exists:
+            manifest = read_manifest(path)
+            self._check_belongs(manifest)
+        else:
+            licence = self.stimuli.description.licence
+            manifest = Manifest(origin=self.origin, licence=licence, test=galleries["test"])
+        manifest.train = manifest.train or galleries.get("train")
+        return manifest
 
     def _check_belongs(self, manifest: Manifest) -> None:
         if manifest.origin != self.origin:
@@ -199,24 +173,14 @@ class StudyWriter:
     def _store_gallery(self, split: str, parts: dict[str, bytes]) -> GalleryEntry:
         pictures: PictureSet = getattr(self.stimuli, split)
         files = {
-            part: self._store("pictures", f"{split}-{part}", ".zip", content)
+            part: store(self.path, "pictures", f"{split}-{part}", ".zip", content)
             for part, content in parts.items()
             if part != "table"
         }
-        table = self._store("tables", split, ".json", parts["table"])
+        table = store(self.path, "tables", split, ".json", parts["table"])
         return GalleryEntry(
             count=len(pictures), fingerprint=_fingerprint(pictures), table=table, **files
         )
-
-    def _store_arrays(self, stem: str, arrays: Arrays, folder: str = "arrays") -> str:
-        return self._store(folder, stem, ".safetensors", pack_arrays(arrays, self.stimuli.test.ids))
-
-    def _store(self, folder: str, stem: str, suffix: str, content: bytes) -> str:
-        stem = re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-")[:80] or "data"
-        file = f"{folder}/{stem}.{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
-        with replacing(self.path / file) as partial:
-            partial.write_bytes(content)
-        return file
 
 
 def _fingerprint(pictures: PictureSet) -> str:

@@ -33,18 +33,18 @@ def load_vae(space: LatentSpace, device: str) -> Any:
     from diffusers import AutoencoderKL
 
     def load(subfolder: str | None) -> Any:
-        return AutoencoderKL.from_pretrained(
-            space.source, subfolder=subfolder, use_safetensors=True
-        )
+        vae = AutoencoderKL.from_pretrained(space.source, subfolder=subfolder, use_safetensors=True)
+        # On large pictures, the CPU's channels-last group norm loses about 1 % to rounding.
+        return _placed(vae, device, channels_last=(space.size or 0) <= 256)
 
     in_pipeline = (space.folder / "vae").is_dir() if space.folder else space.model == UNCLIP
     with _explaining_failure(space):
         try:
-            return _placed(load("vae" if in_pipeline else None), device)
+            return load("vae" if in_pipeline else None)
         except OSError:
             if space.folder or in_pipeline:
                 raise
-            return _placed(load("vae"), device)  # A hub id does not tell which of the two it is.
+            return load("vae")  # A hub id does not tell which of the two it is.
 
 
 def vae_batch_size(space: LatentSpace) -> int:
@@ -73,9 +73,11 @@ def _explaining_failure(space: LatentSpace) -> Iterator[None]:
         ) from None
 
 
-def _placed(model: Any, device: str) -> Any:
+def _placed(model: Any, device: str, channels_last: bool = True) -> Any:
     model = model.eval().requires_grad_(False).to(device)
-    return model.to(memory_format=torch.channels_last) if device == "cpu" else model
+    return (
+        model.to(memory_format=torch.channels_last) if channels_last and device == "cpu" else model
+    )
 
 
 def _hub_or_folder(space: LatentSpace) -> str:

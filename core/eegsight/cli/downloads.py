@@ -1,0 +1,5 @@
+"""The command that fetches public data sets."""
+
+import typer
+
+commands = typer.Typer()
