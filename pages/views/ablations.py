@@ -2,7 +2,7 @@ import streamlit as st
 
 from eegsight.analysis.ablation import ablation
 from eegsight.analysis.published import TDENET_ALPHAS, TDENET_TABLES
-from eegsight.analysis.scores import METRIC_LABELS
+from eegsight.analysis.scores import METRIC_LABELS, pcc_spaces
 from eegsight.analysis.statistics import MIN_PARTICIPANTS_TO_TEST, Estimate
 from eegsight.figures.ablations import alpha_figure, arms_figure, density_figure
 from pages.shell.session import cached, current_view
@@ -73,6 +73,10 @@ elif part == "α curves" and method.fusion:
     )
 elif part == "α curves":
     lacking("This method fuses nothing, so it has no α. TDE-Net does:", RUN_TDENET)
+elif part == "PCC densities" and not pcc_spaces(result):
+    lacking(
+        "This method predicts no CLIP or VAE latent, so it has no PCC. TDE-Net does:", RUN_TDENET
+    )
 elif part == "PCC densities":
     for space, column in zip(method.spaces, st.columns(len(method.spaces)), strict=True):
         with column:

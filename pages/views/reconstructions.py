@@ -4,8 +4,8 @@ import numpy as np
 import streamlit as st
 
 from eegsight.analysis.retrieval import picture_ranks
+from eegsight.analysis.scores import agreement
 from eegsight.figures.reconstructions import distinct_arms, renderers
-from eegsight.models.metrics import cosine
 from eegsight.study.reader import Result
 from pages.shell.components import Cell, Group, gallery
 from pages.shell.session import current_view
@@ -28,7 +28,7 @@ note(renderer.explanation + at_frozen)
 
 clip_alpha = view.alphas.get("clip") if renderer.space == "clip" else None
 ranks = picture_ranks(result, view.arm, clip_alpha)
-agreement = cosine(result.products("clip"), result.weights(view.arm, "clip", clip_alpha))
+cosines = agreement(result, view.arm, clip_alpha)
 
 
 def seen(row: int, label: str = "") -> Cell:
@@ -65,8 +65,8 @@ def side_by_side(sources: dict[str, tuple[Result, str]]) -> None:
 
 if part == "Gallery":
     orders = {
-        "Best rank first": np.lexsort((-agreement, ranks)),
-        "Worst rank first": np.lexsort((agreement, -ranks)),
+        "Best rank first": np.lexsort((-cosines, ranks)),
+        "Worst rank first": np.lexsort((cosines, -ranks)),
         "Row order": np.arange(len(test)),
     }
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -93,7 +93,7 @@ elif part == "Arms":
     side_by_side({label: (result, arm) for arm, label in distinct_arms(result, renderer).items()})
     note(f"Arms with the same {renderer.space.upper()} latent give the same picture: one row.")
 else:
-    order, count = np.argsort(-agreement).tolist(), max(1, min(N_CASES, len(test) // 3))
+    order, count = np.argsort(-cosines).tolist(), max(1, min(N_CASES, len(test) // 3))
     starts = {"Best": 0, "Median": (len(order) - count) // 2, "Worst": len(order) - count}
     for title, start in starts.items():
         heading(title)

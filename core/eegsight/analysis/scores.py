@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from eegsight.analysis.retrieval import k_way_accuracy, picture_ranks
-from eegsight.models.metrics import pcc
+from eegsight.analysis.retrieval import k_way_accuracy, picture_ranks, picture_similarities
+from eegsight.models.metrics import cosine, pcc
 from eegsight.study.reader import Result, Study, open_study
 
 SMALLER_GALLERIES = (2, 4, 10, 50, 100)
@@ -27,10 +27,22 @@ def measures(result: Result, arm: str) -> dict[str, Measure]:
     """The headline metrics of an arm at the frozen α, per picture."""
     true_ranks = picture_ranks(result, arm)
     found = {f"top{k}": Measure(true_ranks <= k, min(1, k / len(true_ranks))) for k in (1, 5)}
-    for space in result.method.spaces:
+    for space in pcc_spaces(result):
         values = pcc(result.products(space), result.weights(arm, space))
         found[f"pcc_{space}"] = Measure(values, mean_only_pcc(result, space))
     return found
+
+
+def pcc_spaces(result: Result) -> list[str]:
+    """The spaces whose true latents the method predicts. A learned space has no PCC."""
+    return [space for space in result.method.spaces if f"products/{space}" in result.arrays]
+
+
+def agreement(result: Result, arm: str, alpha: float | None = None) -> np.ndarray:
+    """Per picture, the cosine between the predicted and the true CLIP latent."""
+    if "clip" in pcc_spaces(result):
+        return cosine(result.products("clip"), result.weights(arm, "clip", alpha))
+    return picture_similarities(result, result.latents(arm, "clip", alpha)).diagonal()
 
 
 def mean_only_pcc(result: Result, space: str) -> float | None:

@@ -12,7 +12,7 @@ from eegsight.analysis.fusion import (
     ranks_by_alpha,
     scores_by_alpha,
 )
-from eegsight.analysis.scores import mean_only_pcc
+from eegsight.analysis.scores import mean_only_pcc, pcc_spaces
 from eegsight.decode.nearest import best_columns
 from eegsight.decode.preview import Previewer
 from eegsight.figures.style import data_url
@@ -27,14 +27,14 @@ class Lab:
 
     def __init__(self, result: Result) -> None:
         self.result = result
-        self.pccs = {space: pcc_by_alpha(result, space) for space in result.method.spaces}
+        self.pccs = {space: pcc_by_alpha(result, space) for space in pcc_spaces(result)}
         self.ranks = ranks_by_alpha(result)
-        self.curves = {space: self._curves(space) for space in result.method.spaces}
+        self.curves = {space: self._curves(space) for space in pcc_spaces(result)}
 
     def frame(self, row: int) -> dict[str, Any]:
         """JSON for `assets/lab.js`. Every list over α has one entry per hundredth."""
         study, targets = self.result.study, self.result.targets("clip")
-        spaces = {
+        spaces: dict[str, dict[str, Any]] = {"clip": {}} | {
             space: curves | {"picturePcc": _rounded(self.pccs[space][:, row])}
             for space, curves in self.curves.items()
         }

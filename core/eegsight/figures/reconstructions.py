@@ -84,7 +84,7 @@ def renderers(results: Sequence[Result]) -> Mapping[str, Renderer]:
     available = {
         VAE_DECODE: has_vae
         and all(stored_decodes(r, arm) for r in results for arm in r.method.arms),
-        NEAREST_TRAINING: "train" in first.targets("clip").arrays,
+        NEAREST_TRAINING: first.targets("clip").train_directions is not None,
         PREVIEW: has_vae,
         BEST_TEST: True,
     }
