@@ -1,0 +1,1 @@
+"""How closely reconstructions resemble the pictures that were seen."""

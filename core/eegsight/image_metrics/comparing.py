@@ -1,0 +1,37 @@
+"""The image metrics for any two folders."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from eegsight.data.stimuli import open_test_stimuli
+from eegsight.image_metrics.pairing import pair_pictures
+from eegsight.image_metrics.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each metric's mean over the pictures, or the reason why it could not be computed."""
+
+    values: dict[str, float]
+    missing: dict[str, str]
+
+
+def compare_images(
+    reconstructions: str | Path,
+    originals: str | Path,
+    *,
+    metrics: Sequence[str] | None = None,
+    protocol: str = "mindeye",
+    device: str = "auto",
+    weights: Mapping[str, str] | None = None,
+) -> Comparison:
+    """Score a folder of reconstructions against a folder of originals.
+
+    Files are paired by picture id or by row number. `protocol` is `mindeye` or `perceptogram`;
+    `weights` gives a local file or folder in place of a metric's checkpoint.
+    """
+    truth = open_test_stimuli(Path(originals).expanduser()).test
+    scorer = Scorer(truth, metrics, protocol, device, weights)
+    (scores,) = scorer.score([pair_pictures(Path(reconstructions).expanduser(), truth)])
+    return Comparison({name: float(each.mean()) for name, each in scores.items()}, scorer.missing)
