@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import nn
 
-from benchmarks import literal
+from benchmarks import literal, literal_mindalign
 from benchmarks.timing import Row, row, timed
+from eegsight.models.alignment import Aligner
+from eegsight.models.architecture import Architecture, Objective
+from eegsight.models.encoder import EEGEncoder
 from eegsight.models.graph import GraphEncoder, functional_graph, log_spectra
 from eegsight.models.losses import cosine_loss, cosine_matrix, info_nce
 from eegsight.models.semantic import SemanticEncoder
@@ -57,3 +61,16 @@ def graph() -> list[Row]:
         return info_nce(cosine_matrix(*projected) / 0.5)
 
     return compare("graph-step", model, fast, slow)
+
+
+def mindalign(batch: int = 256) -> list[Row]:
+    encoder = EEGEncoder(Architecture(), np.ones((63, 3)), 250, 250, 1024)
+    model, eeg = Aligner(encoder, 1024, Objective()), torch.randn(batch, 63, 250)
+    pictures, captions = torch.randn(2, batch, 1024)
+    return compare(
+        "mindalign-step",
+        model,
+        lambda: model(eeg, pictures, captions)[0],
+        lambda: literal_mindalign.loss(model, eeg, pictures, captions),
+        repeats=5,
+    )

@@ -1,4 +1,5 @@
 from .analysis.scores import score as score
+from .analysis.sweeps import score_sweeps as score_sweeps
 from .data.downloads.fetching import download as download
 from .data.layouts import inspect as inspect
 from .data.layouts import open_dataset as open_dataset
@@ -12,5 +13,6 @@ from .pipeline.sweeping import sweep as sweep
 from .report.writing import report as report
 from .study.importing import import_latents as import_latents
 from .study.reader import open_study as open_study
+from .targets.captioning import caption as caption
 
 __version__: str

@@ -98,7 +98,11 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(monkeypatch):
         steps.clear()
         job = training.Job("test", key, 1, "cpu")
         return training.train(
-            lambda: SemanticEncoder(3, 10, 4), loss_of, 32, Schedule(epochs=4, batch_size=64), job
+            lambda: SemanticEncoder(3, 10, 4),
+            loss_of,
+            np.arange(32),
+            Schedule(epochs=4, batch_size=64),
+            job,
         )
 
     unbroken, losses = fit("unbroken")
@@ -108,4 +112,4 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(monkeypatch):
     resumed, resumed_losses = fit("broken")
     assert len(steps) == 16
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
-    np.testing.assert_array_equal(resumed_losses, losses)
+    assert resumed_losses == losses

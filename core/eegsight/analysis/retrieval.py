@@ -1,4 +1,6 @@
-"""Ranking the test pictures by a prediction."""
+"""Ranking the test pictures, or their captions, by a prediction."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,8 +19,29 @@ def picture_ranks(result: Result, arm: str, alpha: float | None = None) -> np.nd
     return ranks(picture_similarities(result, result.latents(arm, "clip", alpha)))
 
 
+def distinct_captions(captions: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """A picture's row for each distinct caption, and each picture's place among those."""
+    return np.unique(captions, return_index=True, return_inverse=True)[1:]
+
+
+def rank_captions(
+    predicted: np.ndarray, latents: np.ndarray, captions: Sequence[str]
+) -> np.ndarray:
+    """The rank of each picture's caption. Pictures with the same caption share one candidate."""
+    rows, correct = distinct_captions(captions)
+    return ranks(similarity(predicted, latents[rows], None), correct)
+
+
+def caption_ranks(result: Result, arm: str) -> np.ndarray | None:
+    """None for a method without captions."""
+    captions, latents = result.method.captions, result.caption_latents
+    if captions is None or latents is None:
+        return None
+    return rank_captions(result.latents(arm), latents, captions.test)
+
+
 def k_way_accuracy(true_ranks: np.ndarray, n_gallery: int, k: int) -> np.ndarray:
     """Per picture, the exact chance of ranking first against k − 1 randomly drawn distractors."""
     drawn = np.arange(k - 1)
-    beaten = n_gallery - true_ranks[:, None]
-    return np.prod((beaten - drawn).clip(0) / (n_gallery - 1 - drawn), axis=1)
+    beaten = n_gallery - true_ranks[..., None]
+    return np.prod((beaten - drawn).clip(0) / (n_gallery - 1 - drawn), axis=-1)

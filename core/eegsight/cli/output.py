@@ -40,8 +40,11 @@ def show_scores(rows: list[dict[str, Any]], as_json: bool, means_only: bool = Fa
         return
     if not rows:
         console.print("This study has no results yet. Run its command again to continue.")
-    for method in dict.fromkeys(row["method"] for row in rows):
-        _show_method([row for row in rows if row["method"] == method], means_only)
+    tables = defaultdict(list)
+    for row in rows:
+        tables[row["method"], row.get("sweep"), row["gallery"], row.get("decoder")].append(row)
+    for own in tables.values():
+        _show_method(own, means_only)
 
 
 def _show_method(rows: list[dict[str, Any]], means_only: bool) -> None:
@@ -50,25 +53,31 @@ def _show_method(rows: list[dict[str, Any]], means_only: bool) -> None:
     chance = {}
     for row in rows:
         smaller = f"{row['n_way']}-way" if row["n_way"] != first["n_way"] else None
+        line = row.get("cell", row["arm"])
         column = " ".join(filter(None, (smaller, row["metric"], row["control"])))
-        values[row["arm"]][row["subject"]][column] = row["value"]
+        values[line][row["subject"]][column] = row["value"]
         chance[column] = row["chance"]
 
-    table = _table("Arm", "Participant", *chance)
+    table = _table(first.get("sweep", "arm").capitalize(), "Participant", *chance)
     for arm, subjects in values.items():
+        columns = next(iter(subjects.values()))
         lines = {} if means_only and len(subjects) > 1 else dict(subjects)
         if len(subjects) > 1:
-            means = {column: fmean(s[column] for s in subjects.values()) for column in chance}
+            means = {
+                column: fmean(s[column] for s in subjects.values() if column in s)
+                for column in columns
+            }
             lines[f"mean of {len(subjects)}"] = means
-        for subject, line in lines.items():
-            table.add_row(arm, subject, *(f"{line[column]:.3f}" for column in chance))
+        for subject, cells in lines.items():
+            table.add_row(arm, subject, *(f"{cells[c]:.3f}" if c in cells else "" for c in chance))
     table.add_row(
         "chance", "", *("" if c is None else f"{c:.3f}" for c in chance.values()), style="dim"
     )
+    decoder = f"; pictures by {first['decoder']}" if first.get("decoder") else ""
     averaged = f", {first['repetitions']} repetitions averaged" if first["repetitions"] else ""
     console.print(
         f"{first['method']}: {first['origin']} data, {first['protocol']}, "
-        f"{first['n_way']} {first['gallery']}{averaged}",
+        f"{first['n_way']} {first['gallery']}{averaged}{decoder}",
         table,
     )
 

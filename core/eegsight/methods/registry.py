@@ -2,9 +2,9 @@
 
 import tomllib
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -13,13 +13,23 @@ from eegsight.errors import EEGSightError, check_choice, describe_invalid
 from eegsight.methods.recipe import Recipe
 from eegsight.methods.settings import Settings
 
-# Modules, so that only the chosen method's libraries are imported.
-METHODS = {"linear": "eegsight.methods.linear", "tdenet": "eegsight.methods.tdenet"}
+# Names, so that only the chosen method's libraries are imported.
+METHODS = {
+    "linear": "linear:RECIPE",
+    "tdenet": "tdenet:RECIPE",
+    "mindalign": "contrastive:MINDALIGN",
+    "linear-contrastive": "baselines:LINEAR",
+    "nice": "baselines:NICE",
+    "nice++": "baselines:NICE_PLUS_PLUS",
+    "atm-s": "baselines:ATM_S",
+    "mcrl": "baselines:MCRL",
+    "ubp": "baselines:UBP",
+}
 
 
 def load_recipe(method: str) -> Recipe:
     check_choice("method", method, METHODS)
-    return import_module(METHODS[method]).RECIPE
+    return resolve_name(f"eegsight.methods.{METHODS[method]}")
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -37,7 +47,10 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def build_settings(kind: type[Settings], *layers: Mapping[str, Any]) -> Settings:
-    """Merge layers, later ones winning. Keys can be nested or dotted, as in `graph.epochs`."""
+    """Merge layers, later ones winning. Keys can be nested or dotted, as in `graph.epochs`.
+
+    A name that only one group has can stand alone, as `text_alpha` does.
+    """
     merged: dict[str, Any] = {}
     for layer in layers:
         _merge(kind, merged, layer)
@@ -50,12 +63,24 @@ def build_settings(kind: type[Settings], *layers: Mapping[str, Any]) -> Settings
 def _merge(kind: type[BaseModel], merged: dict[str, Any], layer: Mapping[str, Any]) -> None:
     for dotted, value in layer.items():
         key, _, rest = str(dotted).strip().lower().replace("-", "_").partition(".")
+        if key not in kind.model_fields and len(groups := _groups_with(kind, key)) == 1:
+            key, rest = groups[0], key
         check_choice("setting", key, kind.model_fields)
         group = kind.model_fields[key].default
         value = {rest: value} if rest else value
         if not isinstance(group, BaseModel):
-            merged[key] = value
+            is_unset = value in ("", "none", "null") and _may_be_none(kind, key)
+            merged[key] = None if is_unset else value
         elif isinstance(value, Mapping):
             _merge(type(group), merged.setdefault(key, {}), value)
         else:
             raise EEGSightError(f"{key} is a group of settings. Set one, such as {key}.epochs.")
+
+
+def _groups_with(kind: type[BaseModel], key: str) -> list[str]:
+    groups = {name: type(field.default) for name, field in kind.model_fields.items()}
+    return [name for name, group in groups.items() if key in getattr(group, "model_fields", ())]
+
+
+def _may_be_none(kind: type[BaseModel], key: str) -> bool:
+    return type(None) in get_args(kind.model_fields[key].annotation)

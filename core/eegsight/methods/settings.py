@@ -1,9 +1,10 @@
-"""The settings of each method. Defaults are the papers'."""
+"""The settings that all methods share, and TDE-Net's. Defaults are the paper's."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from eegsight.models.bands import BANDS
 from eegsight.models.schedule import Schedule
 from eegsight.targets.spaces import PRESETS, LatentSpace, Preset
 
@@ -14,7 +15,12 @@ def _split_commas(value: Any) -> Any:
     return value
 
 
+def _named_band(value: Any) -> Any:
+    return BANDS.get(value.lower(), value) if isinstance(value, str) else value
+
+
 Commas = BeforeValidator(_split_commas)
+Channels = Annotated[Literal["auto", "all"] | list[str], Commas]
 
 
 class Settings(BaseModel):
@@ -24,8 +30,11 @@ class Settings(BaseModel):
 
     preset: Preset
     seed: int = Field(default=42, ge=0)
-    channels: Annotated[Literal["auto", "all"] | list[str], Commas] = "auto"
+    protocol: Literal["within", "across"] = "within"
+    channels: Channels = "auto"
     window: Annotated[tuple[float, float], Commas] = (0.0, 0.8)
+    sfreq: float = Field(default=100, gt=0)
+    band: Annotated[tuple[float, float] | None, Commas, BeforeValidator(_named_band)] = None
     epochs: int | None = Field(default=None, ge=1)
     clip_model: str | None = None
     precision: Literal["float32", "float16"] = "float32"
@@ -34,12 +43,18 @@ class Settings(BaseModel):
     def spaces(self) -> dict[str, LatentSpace]:
         return {"clip": PRESETS[self.preset]["clip"].with_model(self.clip_model)}
 
+    def views(self) -> dict[str, LatentSpace]:
+        """Every space that the training pictures are needed in. The study keeps only `spaces`."""
+        return self.spaces()
+
     def capped(self, schedule: Schedule) -> Schedule:
         return schedule.model_copy(update={"epochs": min(schedule.epochs, self.epochs or 10**9)})
 
     def record(self) -> dict[str, Any]:
-        """What the study stores and compares. Models, which may be paths, stand in its spaces."""
-        return self.model_dump(mode="json", exclude={"clip_model", "vae_model", "decode"})
+        """What the study stores and compares. What may be a path stands elsewhere in it."""
+        return self.model_dump(
+            mode="json", exclude={"clip_model", "vae_model", "captions", "decode"}
+        )
 
 
 class LinearSettings(Settings):

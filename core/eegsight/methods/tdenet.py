@@ -78,24 +78,34 @@ def fit_graph_stream(training: Training, settings: TDENetSettings) -> tuple[Feat
     parts = zip(*(graphs(torch.from_numpy(scaler(chunk))) for chunk in chunks), strict=True)
     spectra, adjacency = (torch.cat(part).to(device) for part in parts)
 
+    counts = torch.tensor(training.trials.counts, device=device)
+
     def loss_of(network: GraphEncoder, conditions: torch.Tensor) -> torch.Tensor:
-        first = torch.randint_like(conditions, n_repetitions)
-        second = (first + torch.randint_like(conditions, 1, max(2, n_repetitions))) % n_repetitions
+        available, draws = (
+            counts[conditions],
+            torch.randint(1 << 30, (2, len(conditions)), device=device),
+        )
+        first = draws[0] % available
+        second = (first + 1 + draws[1] % (available - 1).clamp(min=1)) % available
         pairs = (conditions * n_repetitions + torch.stack([first, second])).flatten()
         views = network.project(network(spectra[pairs], adjacency[pairs])).chunk(2)
         return info_nce(cosine_matrix(*views) / options.temperature)
 
     job = Job(
-        f"{training.subject}: graph stream", digest(training.key, "graph"), settings.seed, device
+        f"{training.label}: graph stream", digest(training.eeg_key, "graph"), settings.seed, device
     )
-    network, losses = train(
-        lambda: GraphEncoder(n_times), loss_of, n_conditions, settings.capped(options), job
+    network, history = train(
+        lambda: GraphEncoder(n_times),
+        loss_of,
+        np.arange(n_conditions),
+        settings.capped(options),
+        job,
     )
     features = Features(
         lambda eeg: apply_in_batches(lambda batch: network(*graphs(batch)), scaler(eeg), device),
-        _weights("graph", network, scaler),
+        weights_of(network, "graph") | scaler.arrays("graph"),
     )
-    return features, losses
+    return features, np.array(history.training, np.float32)
 
 
 def fit_semantic_stream(
@@ -110,24 +120,28 @@ def fit_semantic_stream(
     kernels = [round(seconds * training.trials.sfreq) | 1 for seconds in KERNEL_SECONDS]
     pool = min(n_times, max(1, round(POOL_SECONDS * training.trials.sfreq)))
 
-    key = digest(training.key, "semantic", np.arange(len(training.trials.data))[rows].tolist())
-    network, losses = train(
+    key = digest(
+        training.eeg_key,
+        training.targets_key,
+        "semantic",
+        np.arange(len(training.trials.data))[rows].tolist(),
+    )
+    network, history = train(
         lambda: SemanticEncoder(n_chans, n_times, targets.shape[1], kernels, pool),
         lambda network, batch: cosine_loss(network(eeg[batch]), targets[batch]),
-        n_examples,
+        np.arange(n_examples),
         settings.capped(settings.semantic),
-        Job(f"{training.subject}: semantic stream, {stage}", key, settings.seed, device),
+        Job(f"{training.label}: semantic stream, {stage}", key, settings.seed, device),
     )
     features = Features(
         lambda eeg: apply_in_batches(network, scaler(eeg), device),
-        _weights("semantic", network, scaler),
+        weights_of(network, "semantic") | scaler.arrays("semantic"),
     )
-    return features, losses, network.channel_importance().cpu().numpy()
-
-
-def _weights(name: str, network: torch.nn.Module, scaler: Standardizer) -> dict[str, np.ndarray]:
-    scaling = {f"{name}/input_mean": scaler.mean, f"{name}/input_inverse_std": scaler.inverse_std}
-    return weights_of(network, name) | scaling
+    return (
+        features,
+        np.array(history.training, np.float32),
+        network.channel_importance().cpu().numpy(),
+    )
 
 
 RECIPE = Recipe(TDENetSettings, ARMS, fit)

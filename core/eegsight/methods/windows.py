@@ -1,4 +1,4 @@
-"""How the linear anchor fares on windows that grow from the epoch's start (TDE-Net, figure 6)."""
+"""Time windows, and how the anchor fares as they grow from the start (TDE-Net, figure 6)."""
 
 from collections.abc import Mapping
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from eegsight.cache import Arrays
 from eegsight.data.dataset import Trials
+from eegsight.errors import EEGSightError
 from eegsight.methods.linear import anchor_streams
 from eegsight.methods.recipe import Training
 from eegsight.methods.settings import LinearSettings
@@ -15,11 +16,24 @@ from eegsight.models.ridge import Ridge
 N_WINDOWS = 10
 
 
+def samples_within(trials: Trials, window: tuple[float, float] | None) -> slice:
+    """The samples with start <= time < stop, in seconds; all of them for None."""
+    n_times = trials.data.shape[-1]
+    times = trials.tmin + (np.arange(n_times) + 1e-3) / trials.sfreq
+    start, stop = np.searchsorted(times, window).tolist() if window else (0, n_times)
+    if stop <= start:
+        raise EEGSightError(
+            f"The window {window} holds no sample: the epochs cover {trials.tmin:g} to "
+            f"{trials.tmin + n_times / trials.sfreq:g} s. Choose one within that, in seconds."
+        )
+    return slice(start, stop)
+
+
 def growing_windows(
     training: Training, settings: LinearSettings, test: Trials, truth: Mapping[str, np.ndarray]
 ) -> Arrays:
     """Each window's end in seconds, and per space the test PCC (windows, pictures)."""
-    inputs, queries = (_time_first(trials) for trials in (training.trials, test))
+    inputs, queries = (time_first(trials) for trials in (training.trials, test))
     _, _, n_chans, n_times = test.data.shape
     ends = np.unique(np.ceil(np.arange(1, N_WINDOWS + 1) * n_times / N_WINDOWS).astype(int))
     whole = Ridge(inputs, settings.clip_penalty)
@@ -36,6 +50,6 @@ def growing_windows(
     return curves
 
 
-def _time_first(trials: Trials) -> np.ndarray:
+def time_first(trials: Trials) -> np.ndarray:
     """In this order a window is a leading block of columns, and so of the Gram matrix."""
     return trials.averaged().transpose(0, 2, 1).reshape(len(trials.data), -1)

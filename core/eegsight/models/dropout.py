@@ -13,10 +13,12 @@ class Dropout(nn.Dropout):
     Each mask is seeded from PyTorch's generator, so `torch.manual_seed` still decides it.
     """
 
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
+    def forward(self, values: torch.Tensor, add_to: torch.Tensor | None = None) -> torch.Tensor:
+        """`add_to` is a residual, added in the same pass."""
         if not self.training or not 0 < self.p < 1 or values.device.type != "cpu":
-            return super().forward(values)
+            dropped = super().forward(values)
+            return dropped if add_to is None else add_to + dropped
         bits = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw(-(-values.numel() // 4))
         kept = bits.view(np.uint16)[: values.numel()] >= round(self.p * _LEVELS)
-        mask = torch.from_numpy(kept * np.float32(1 / (1 - self.p)))
-        return values * mask.view(values.shape)
+        mask = torch.from_numpy(kept * np.float32(1 / (1 - self.p))).view(values.shape)
+        return values * mask if add_to is None else torch.addcmul(add_to, values, mask)

@@ -33,6 +33,9 @@ class Standardizer:
         scores *= self.inverse_std
         return scores
 
+    def arrays(self, prefix: str) -> dict[str, np.ndarray]:
+        return {f"{prefix}/input_mean": self.mean, f"{prefix}/input_inverse_std": self.inverse_std}
+
 
 class Ridge:
     """Ridge regression with an intercept, factorised once for any number of targets.
@@ -56,27 +59,30 @@ class Ridge:
         else:
             self._scaler = Standardizer(inputs.mean(0, dtype=np.float64), np.ones(inputs.shape[1]))
         self._inputs = self._scaler(inputs, np.float64)
-        self._gram = self._inputs.T @ self._inputs
-        self._solve = _factorize(self._gram, penalty)
+        self._fit(penalty, None)
 
     def variant(self, penalty: float, columns: np.ndarray | slice = slice(None)) -> Self:
         """The fit for another penalty or a subset of the features, from the same Gram matrix."""
         other = copy.copy(self)
         other.__dict__.pop("_projector", None)
         other._scaler = Standardizer(self._scaler.mean[columns], self._scaler.inverse_std[columns])
-        other._inputs, other._gram = self._inputs[:, columns], self._gram[columns][:, columns]
-        other._solve = _factorize(other._gram, penalty)
+        other._inputs = self._inputs[:, columns]
+        other._fit(penalty, None if self._is_wide else self._gram[columns][:, columns])
         return other
 
     def predictor(self, queries: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """A function from targets (samples, outputs) to predictions (queries, outputs)."""
         scores = self._scaler(queries, np.float64)
         n_samples, n_features = self._inputs.shape
-        if len(scores) * n_samples > n_features * (n_samples + len(scores)):
+        if self._is_wide:
+            influence = self._solve(self._inputs @ scores.T).T
+            influence -= influence.mean(axis=1, keepdims=True)  # Rounding, along the null space.
+        elif len(scores) * n_samples > n_features * (n_samples + len(scores)):
             # With this many queries it is cheaper to go through the weights.
             scores = scores.astype(np.float32)
             return lambda targets: scores @ (self._projector @ targets) + _mean(targets)
-        influence = self._solve(scores.T).T @ self._inputs.T
+        else:
+            influence = self._solve(scores.T).T @ self._inputs.T
         influence += 1 / n_samples
         influence = influence.astype(np.float32)
         return lambda targets: influence @ targets
@@ -93,7 +99,18 @@ class Ridge:
 
     @cached_property
     def _projector(self) -> np.ndarray:
-        return self._solve(self._inputs.T).astype(np.float32)
+        solved = self._solve(self._inputs).T if self._is_wide else self._solve(self._inputs.T)
+        return solved.astype(np.float32)
+
+    @property
+    def _is_wide(self) -> bool:
+        """With more features than samples, the smaller system is the one among samples."""
+        return self._inputs.shape[1] > len(self._inputs)
+
+    def _fit(self, penalty: float, gram: np.ndarray | None) -> None:
+        shorter = self._inputs if self._is_wide else self._inputs.T
+        self._gram = shorter @ shorter.T if gram is None else gram
+        self._solve = _factorize(self._gram, penalty)
 
 
 def _mean(targets: np.ndarray) -> np.ndarray:

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -31,53 +31,95 @@ class Job:
     seed: int
     device: str
 
+    @contextmanager
+    def seeded(self, stage: int = 0) -> Iterator[None]:
+        """A seed for each epoch makes a resumed run equal to an unbroken one."""
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(int(np.random.SeedSequence([self.seed, stage]).generate_state(1)[0]))
+            yield
+
+
+@dataclass
+class History:
+    """Mean loss per epoch. `validation` is empty where there is no validation data."""
+
+    training: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+
+    @property
+    def epochs_since_best(self) -> int:
+        return len(self.validation) - 1 - int(np.argmin(self.validation)) if self.validation else 0
+
+    def findings(self, stage: str) -> Arrays:
+        curves = {f"loss/{stage}": self.training, f"validation/{stage}": self.validation}
+        return {name: np.array(curve, np.float32) for name, curve in curves.items() if curve}
+
 
 def train(
     build: Callable[[], Network],
     loss_of: Callable[[Network, torch.Tensor], torch.Tensor],
-    n_examples: int,
+    examples: np.ndarray,
     schedule: Schedule,
     job: Job,
-) -> tuple[Network, np.ndarray]:
-    """Build and fit a network; return it in evaluation mode with its mean loss per epoch.
+    validation: np.ndarray | None = None,
+) -> tuple[Network, History]:
+    """Build and fit a network, and return it in evaluation mode.
 
-    `loss_of` gets the network and the indices of a batch. On small data a batch is at most an
-    eighth of the examples.
+    `loss_of` gets the network and a batch of the indices in `examples`, or, in evaluation mode,
+    of those in `validation`. With those, the epoch of the lowest validation loss is kept.
     """
-    with _seeded(job, 0):
+    with job.seeded():
         network = build().to(job.device)
     optimizer = torch.optim.AdamW(
-        network.parameters(), weight_decay=schedule.weight_decay, fused=True
+        network.parameters(),
+        betas=(schedule.beta1, schedule.beta2),
+        weight_decay=schedule.weight_decay,
+        fused=True,
     )
     checkpoints = Cache("checkpoints")
-    key = digest(
-        job.key, job.seed, job.device, schedule.model_dump(), __version__, torch.__version__
-    )
-    losses = _restore(network, optimizer, checkpoints.get(key))
-    n_batches = math.ceil(n_examples / max(2, min(schedule.batch_size, n_examples // 8)))
+    versions = (__version__, torch.__version__)
+    split = [rows.tolist() for rows in (examples, validation) if rows is not None]
+    key = digest(job.key, job.seed, job.device, schedule.model_dump(), split, versions)
+    history, best = _restore(network, optimizer, checkpoints.get(key))
+    indices, n_batches = torch.from_numpy(examples), schedule.n_batches(len(examples))
+
+    def is_finished() -> bool:
+        out_of_patience = history.epochs_since_best >= schedule.epochs_to_wait(n_batches)
+        return out_of_patience or len(history.training) == schedule.epochs
 
     saved = time.monotonic()
-    remaining = range(len(losses), schedule.epochs)
+    remaining = range(0) if is_finished() else range(len(history.training), schedule.epochs)
     for epoch in track(remaining, job.name, len(remaining)):
-        optimizer.param_groups[0]["lr"] = _learning_rate(schedule, epoch)
+        optimizer.param_groups[0]["lr"] = schedule.rate_at(epoch)
         total = torch.zeros((), device=job.device)
-        with _seeded(job, epoch + 1):
-            for batch in torch.randperm(n_examples).to(job.device).tensor_split(n_batches):
+        network.train()
+        with job.seeded(epoch + 1):
+            shuffled = indices[torch.randperm(len(indices))].to(job.device)
+            for batch in shuffled.tensor_split(n_batches):
                 optimizer.zero_grad()
                 loss = loss_of(network, batch)
                 loss.backward()
+                if schedule.max_gradient_norm:
+                    nn.utils.clip_grad_norm_(network.parameters(), schedule.max_gradient_norm)
                 optimizer.step()
                 total += loss.detach()
-        losses.append(total.item() / n_batches)
-        if not math.isfinite(losses[-1]):
+        history.training.append(total.item() / n_batches)
+        if validation is not None:
+            history.validation.append(_validate(network, loss_of, validation, schedule, job))
+        if not np.isfinite(history.training + history.validation).all():
             raise EEGSightError(
                 f"{job.name} diverged in epoch {epoch + 1}. Lower its learning_rate."
             )
-        finished = epoch == remaining[-1]
-        if finished or time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
-            checkpoints.put(key, _snapshot(network, None if finished else optimizer, losses))
+        if not history.epochs_since_best:
+            best = {name: array.copy() for name, array in weights_of(network, "best").items()}
+        if is_finished():
+            checkpoints.put(key, _curves(history) | best)
+            break
+        if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
+            checkpoints.put(key, _curves(history) | best | _progress(network, optimizer))
             saved = time.monotonic()
-    return network.eval(), np.array(losses, np.float32)
+    load_weights(network, best, "best")
+    return network.eval(), history
 
 
 def apply_in_batches(
@@ -93,46 +135,52 @@ def weights_of(network: nn.Module, prefix: str) -> Arrays:
     return {f"{prefix}/{name}": value.cpu().numpy() for name, value in network.state_dict().items()}
 
 
-def _learning_rate(schedule: Schedule, epoch: int) -> float:
-    share = (1 + math.cos(math.pi * epoch / schedule.epochs)) / 2
-    return share * schedule.learning_rate + (1 - share) * schedule.final_learning_rate
+def load_weights(network: nn.Module, arrays: Mapping[str, np.ndarray], prefix: str) -> None:
+    network.load_state_dict(
+        {k: torch.tensor(arrays[f"{prefix}/{k}"]) for k in network.state_dict()}
+    )
 
 
-@contextmanager
-def _seeded(job: Job, stage: int) -> Iterator[None]:
-    """A seed for each epoch makes a resumed run equal to an unbroken one."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(int(np.random.SeedSequence([job.seed, stage]).generate_state(1)[0]))
-        yield
+def _validate(
+    network: Network,
+    loss_of: Callable[[Network, torch.Tensor], torch.Tensor],
+    examples: np.ndarray,
+    schedule: Schedule,
+    job: Job,
+) -> float:
+    """Every epoch meets the same batches and random draws, so that their losses compare."""
+    network.eval()
+    with job.seeded(), torch.no_grad():
+        indices = torch.from_numpy(examples).to(job.device)
+        batches = indices.tensor_split(math.ceil(len(indices) / schedule.batch_size))
+        return torch.stack([loss_of(network, batch) for batch in batches]).mean().item()
 
 
-def _snapshot(
-    network: nn.Module, optimizer: torch.optim.Optimizer | None, losses: list[float]
-) -> Arrays:
-    moments = optimizer.state_dict()["state"] if optimizer else {}
-    return {
-        "losses": np.array(losses),
-        **weights_of(network, "network"),
-        **{
-            f"optimizer/{index}/{name}": value.cpu().numpy()
-            for index, state in moments.items()
-            for name, value in state.items()
-        },
+def _curves(history: History) -> Arrays:
+    return {name: np.array(curve) for name, curve in asdict(history).items()}
+
+
+def _progress(network: nn.Module, optimizer: torch.optim.Optimizer) -> Arrays:
+    return weights_of(network, "network") | {
+        f"optimizer/{index}/{name}": value.cpu().numpy()
+        for index, state in optimizer.state_dict()["state"].items()
+        for name, value in state.items()
     }
 
 
 def _restore(
     network: nn.Module, optimizer: torch.optim.Optimizer, snapshot: Arrays | None
-) -> list[float]:
+) -> tuple[History, Arrays]:
+    """The history and the best weights so far. Unfinished training also gets its state back."""
     if snapshot is None:
-        return []
-    network.load_state_dict(
-        {k: torch.tensor(snapshot[f"network/{k}"]) for k in network.state_dict()}
-    )
+        return History(), {}
     state = optimizer.state_dict()
     for name, value in snapshot.items():
         if name.startswith("optimizer/"):
             _, index, moment = name.split("/")
             state["state"].setdefault(int(index), {})[moment] = torch.tensor(value)
-    optimizer.load_state_dict(state)
-    return snapshot["losses"].tolist()
+    if state["state"]:
+        load_weights(network, snapshot, "network")
+        optimizer.load_state_dict(state)
+    history = History(snapshot["training"].tolist(), snapshot["validation"].tolist())
+    return history, {name: a for name, a in snapshot.items() if name.startswith("best/")}

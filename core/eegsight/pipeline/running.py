@@ -1,35 +1,29 @@
 """`run`: check the input, make the targets, fit each participant, and write the study."""
 
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eegsight import __version__
 from eegsight.cache import Arrays
+from eegsight.data.dataset import Dataset, participant_name
 from eegsight.data.layouts import Subjects, open_dataset
 from eegsight.data.montage import scalp_positions
-from eegsight.data.stimuli import Stimuli
-from eegsight.decode.preview import fit_preview
 from eegsight.devices import resolve_device
-from eegsight.errors import EEGSightError, require_training_extra
-from eegsight.files import digest
-from eegsight.methods.recipe import Recipe, Training
-from eegsight.methods.registry import build_settings, load_recipe, read_config
-from eegsight.methods.settings import LinearSettings, Settings
+from eegsight.errors import EEGSightError, check_choice, require_training_extra
+from eegsight.methods.registry import read_config
+from eegsight.methods.settings import LinearSettings
 from eegsight.methods.windows import growing_windows
-from eegsight.pipeline.checks import Checked, check_participant, check_room
+from eegsight.pipeline.folds import Checked, Fold
 from eegsight.pipeline.generating import add_vae_decodes
-from eegsight.progress import log, track
+from eegsight.pipeline.planning import Plan, make_plan
+from eegsight.pipeline.room import check_room
+from eegsight.pipeline.targets import TargetLatents
+from eegsight.progress import log
 from eegsight.study.reader import Study
-from eegsight.study.schema import Arm, MethodEntry, ResultEntry
-from eegsight.study.writer import StudyWriter
-from eegsight.targets.extraction import Extractor
-from eegsight.targets.spaces import LatentSpace
-
-RECORDED_VERSIONS = ("numpy", "scipy", "torch", "open_clip_torch", "transformers", "diffusers")
+from eegsight.study.schema import ResultEntry
+from eegsight.study.writer import Latents, StudyWriter
 
 
 def run(
@@ -39,6 +33,8 @@ def run(
     *,
     images: str | Path | None = None,
     subjects: Subjects = None,
+    protocol: str | None = None,
+    leave_out: Subjects = None,
     preset: str | None = None,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -53,18 +49,31 @@ def run(
     Parameters
     ----------
     method
-        `linear` or `tdenet`.
+        `linear`, `tdenet`, `mindalign`, or a baseline: `linear-contrastive`, `nice`, `nice++`,
+        `atm-s`, `mcrl` or `ubp`.
     data, images, subjects
         As for `open_dataset`.
+    protocol, leave_out
+        `within` fits each participant. `across` tests each one, or each of `leave_out`, on a model
+        of the others.
     preset
         `paper` or `laptop`. By default `paper` on CUDA or MPS, and `laptop` on a CPU.
     config, settings
         A TOML, YAML or JSON file, and values that override it, such as `{"graph.epochs": 5}`.
     name
-        The method's name in the study, to keep several settings side by side.
+        The method's name in the study, to keep several settings side by side. By default the
+        method's own, with `-across` after it for that protocol.
     overwrite
         Whether results with other settings or data under that name may be replaced.
     """
+    dataset = open_with_pictures(data, images, subjects)
+    layers = user_layers(config, settings, preset=preset, protocol=protocol)
+    plan = make_plan(method, dataset, resolve_device(device), *layers)
+    name = name or default_name(method, plan.settings.protocol)
+    return execute(plan, dataset, Path(out), name, choose_folds(plan, leave_out), overwrite)
+
+
+def open_with_pictures(data: str | Path, images: str | Path | None, subjects: Subjects) -> Dataset:
     require_training_extra("Running a method")
     dataset = open_dataset(data, images, subjects)
     if dataset.stimuli is None:
@@ -72,101 +81,75 @@ def run(
             f"{data} holds no single folder with training_images/ and test_images/. "
             "Give it with --images."
         )
-    recipe, device, name = load_recipe(method), resolve_device(device), name or method
-    chosen = build_settings(
-        recipe.settings,
-        {"preset": "laptop" if device == "cpu" else "paper"},
-        read_config(Path(config)) if config else {},
-        {"preset": preset} if preset else {},
-        settings or {},
-    )
-    log.info("Running %s with the %s preset on %s", method, chosen.preset, device)
-    spaces = chosen.spaces()
-    entry = describe_method(method, recipe, chosen, spaces, device)
+    return dataset
 
-    participants = track(dataset.participants, "Checking samples", len(dataset.participants))
-    checked = [check_participant(participant, chosen) for participant in participants]
-    writer = StudyWriter(
-        Path(out), "simulated" if dataset.simulated else "recorded", dataset.stimuli
-    )
+
+def user_layers(
+    config: str | Path | None, settings: Mapping[str, Any] | None, **options: str | None
+) -> list[Mapping[str, Any]]:
+    given = {key: value for key, value in options.items() if value}
+    return [read_config(Path(config)) if config else {}, given, settings or {}]
+
+
+def default_name(method: str, protocol: str | None) -> str:
+    return f"{method}-across" if protocol == "across" else method
+
+
+def choose_folds(plan: Plan, leave_out: Subjects) -> list[str]:
+    if leave_out is None:
+        return list(plan.folds)
+    if plan.settings.protocol != "across":
+        raise EEGSightError("--leave-out needs --protocol across. Within, use --subjects.")
+    chosen = str(leave_out).split(",") if isinstance(leave_out, str | int) else leave_out
+    names = sorted(set(map(participant_name, chosen))) or [""]
+    for name in names:
+        check_choice("participant to leave out named", name, plan.folds)
+    return names
+
+
+def execute(
+    plan: Plan, dataset: Dataset, out: Path, name: str, subjects: list[str], overwrite: bool
+) -> Study:
+    """Fit those of these participants' folds that the study lacks."""
+    assert dataset.stimuli is not None
+    settings, entry = plan.settings, plan.describe()
+    log.info("Running %s with the %s preset on %s", plan.method, settings.preset, plan.device)
+    writer = StudyWriter(out, "simulated" if dataset.simulated else "recorded", dataset.stimuli)
     pending = [
-        c for c in checked if not writer.is_finished(name, entry, c.name, c.fingerprint, overwrite)
+        fold
+        for fold in map(plan.folds.__getitem__, subjects)
+        if not writer.is_finished(name, entry, fold.name, fold.fingerprint, overwrite)
     ]
     if pending:
-        check_room(pending, spaces, writer.path)
-        train, truth = _make_targets(writer, spaces, device, chosen.precision)
-        for number, participant in enumerate(pending, 1):
-            log.info("Fitting %s (%d of %d)", participant.name, number, len(pending))
-            key = digest(
-                spaces["clip"].key, dataset.stimuli.train and dataset.stimuli.train.fingerprint
+        check_room(pending, plan.targets.views, out)
+        latents = plan.targets.extract()
+        writer.start()
+        plan.targets.store(latents, writer)
+        for number, fold in enumerate(pending, 1):
+            log.info("Fitting for %s (%d of %d)", fold.name, number, len(pending))
+            _add_evoked(writer, fold.tested, settings.precision)
+            result, predicted, findings, weights = _fit(plan, fold, latents)
+            result.notes += getattr(dataset, "notes", ())  # TEMP
+            writer.add_result(
+                name,
+                entry,
+                fold.name,
+                result,
+                predicted,
+                findings,
+                weights,
+                overwrite,
+                latents.test.get("text"),
             )
-            _add_evoked(writer, participant, chosen.precision)
-            outcome = _fit(recipe, chosen, participant, train, truth, key, device)
-            writer.add_result(name, entry, participant.name, *outcome, overwrite)
-        del train
-    if isinstance(chosen, LinearSettings) and chosen.vae and chosen.decode:
-        add_vae_decodes(writer.path, name, spaces["vae"], device)
-    study = Study(writer.path)
+        del latents
+    if isinstance(settings, LinearSettings) and settings.vae and settings.decode:
+        add_vae_decodes(out, name, plan.targets.spaces["vae"], plan.device)
+    study = Study(out)
     for space, fusion in study.manifest.methods[name].fusion.items():
         log.info(
             "α %s = %.2f, chosen on %s", space.upper(), fusion.alpha, ", ".join(fusion.chosen_on)
         )
     return study
-
-
-def describe_method(
-    method: str, recipe: Recipe, settings: Settings, spaces: dict[str, LatentSpace], device: str
-) -> MethodEntry:
-    arms: dict[str, Arm] = {}
-    for arm, (label, streams) in recipe.arms.items():
-        kept = {space: streams[space] for space in spaces}
-        # Without VAE targets some arms coincide; the first of them stands for the rest.
-        if all(kept != other.streams for other in arms.values()):
-            arms[arm] = Arm(label=label, streams=kept)
-    versions = {package: version(package) for package in RECORDED_VERSIONS}
-    return MethodEntry(
-        recipe=method,
-        protocol="within-participant",
-        settings=settings.record(),
-        versions={"eegsight": __version__, **versions, "device": device},
-        spaces={role: space.key for role, space in spaces.items()},
-        arms=arms,
-    )
-
-
-def _make_targets(
-    writer: StudyWriter, spaces: dict[str, LatentSpace], device: str, precision: str
-) -> tuple[Arrays, Arrays]:
-    """Training and test latents per space, flattened; the study gets what browsing needs."""
-    stimuli: Stimuli = writer.stimuli
-    assert stimuli.train is not None
-    extractors = {role: Extractor(space, device) for role, space in spaces.items()}
-    for extractor in extractors.values():
-        extractor.prepare(stimuli.train)
-        extractor.prepare(stimuli.test)
-    writer.start()
-    train, test = {}, {}
-    for role, space in spaces.items():
-        extract = extractors.pop(role)
-        latents = extract(stimuli.train)
-        train[role] = latents.reshape(len(latents), -1)
-        test[role] = extract(stimuli.test).reshape(len(stimuli.test), -1).astype(precision)
-        if space.key not in Study(writer.path).manifest.spaces:
-            arrays = {"test": test[role], **_moments(train[role])}
-            if role == "vae":
-                arrays |= fit_preview(latents, stimuli.train)
-            else:
-                arrays["train"] = train[role].astype(np.float16)
-            writer.add_space(space.key, space, latents.shape[1:], arrays)
-    return train, test
-
-
-def _moments(latents: np.ndarray) -> Arrays:
-    blocks = np.array_split(latents, -(-latents.shape[1] // 512), axis=1)  # `std` copies its input.
-    mean, std = np.hstack(
-        [(b.mean(0, np.float64), b.std(0, np.float64)) for b in blocks], dtype="f4"
-    )
-    return {"mean": mean, "std": std}
 
 
 def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
@@ -196,23 +179,14 @@ def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
 
 
 def _fit(
-    recipe: Recipe,
-    settings: Settings,
-    checked: Checked,
-    targets: Arrays,
-    truth: Arrays,
-    targets_key: str,
-    device: str,
-) -> tuple[ResultEntry, dict[str, Arrays], Arrays, Arrays]:
-    participant = checked.participant
-    trials = participant.train.read(checked.channels, settings.window)
-    key = digest(checked.train_fingerprint, checked.channels, settings.window, targets_key)
-    training = Training(checked.name, trials, targets, key, device)
-    fitted = recipe.fit(training, settings)
+    plan: Plan, fold: Fold, targets: TargetLatents
+) -> tuple[ResultEntry, Latents, Arrays, Arrays]:
+    settings, training = plan.settings, plan.training(fold, targets)
+    fitted = plan.recipe.fit(training, settings)
     saving = settings.save_weights
     weights = {} if saving == "none" else fitted.decoder.weights(large=saving == "all")
 
-    test = participant.test.read(checked.channels, settings.window)
+    test = fold.test.read()
     latents = {
         space: {
             stream: predicted.astype(settings.precision) for stream, predicted in streams.items()
@@ -221,18 +195,22 @@ def _fit(
     }
     if not all(np.isfinite(a).all() for streams in latents.values() for a in streams.values()):
         raise EEGSightError(
-            f"The predictions for {participant.test.path} overflow. Check that it has the unit "
+            f"The predictions for {fold.test.recording.path} overflow. Check that it has the unit "
             "of the training file."
         )
-    findings = dict(fitted.findings)
+    findings: Arrays = dict(fitted.findings)
+    if fitted.gallery:
+        gallery = fitted.gallery(targets.test["clip"].astype(np.float32))
+        findings["gallery/clip"] = gallery.astype(settings.precision)
     if isinstance(settings, LinearSettings):
-        findings |= growing_windows(training, settings, test, truth)
+        findings |= growing_windows(training, settings, test, targets.test)
     entry = ResultEntry(
-        fingerprint=checked.fingerprint,
-        repetitions=participant.test.n_repetitions,
-        channels=list(checked.channels),
-        window=(trials.tmin, round(trials.tmin + checked.n_times / trials.sfreq, 9)),
-        fitted_on=[checked.name],
+        fingerprint=fold.fingerprint,
+        repetitions=fold.test.n_repetitions,
+        channels=list(fold.channels),
+        window=(test.tmin, round(test.tmin + test.data.shape[-1] / test.sfreq, 9)),
+        sfreq=test.sfreq,
+        fitted_on=[checked.name for checked in fold.fitted],
         notes=fitted.notes,
     )
     return entry, latents, findings, weights

@@ -33,17 +33,17 @@ class Gallery:
 class Targets:
     """The true latents of one space. Rows are flattened; `shape` is a latent's own."""
 
-    def __init__(self, entry: SpaceEntry, arrays: ArrayFile) -> None:
-        self.space, self.shape, self.arrays = entry.space, entry.shape, arrays
+    def __init__(self, entry: SpaceEntry, arrays: ArrayFile, name: str = "test") -> None:
+        self.space, self.shape, self.arrays, self._name = entry.space, entry.shape, arrays, name
 
     @property
     def test(self) -> np.ndarray:
         """(test pictures, width)."""
-        return self.arrays["test"]
+        return self.arrays[self._name]
 
     @cached_property
     def mean(self) -> np.ndarray | None:
-        """The training pictures' mean latent; None for imported latents."""
+        """The training pictures' mean latent; None for imported latents and learned spaces."""
         return self.arrays.get("mean")
 
     @cached_property
@@ -121,8 +121,12 @@ class Result:
         return self.study.arrays(self.entry.arrays)
 
     def targets(self, space: str) -> Targets:
+        """For a contrastive method, the pictures as its own image head embeds them."""
         check_choice("space", space, self.method.spaces)
-        return self.study.targets(self.method.spaces[space])
+        key = self.method.spaces[space]
+        if (learned := f"gallery/{space}") in self.arrays:
+            return Targets(self.study.manifest.spaces[key], self.arrays, learned)
+        return self.study.targets(key)
 
     def stream(self, space: str, stream: str, row: int | None = None) -> np.ndarray:
         """One stream's predictions: (pictures, width), or (width,) for one row."""
@@ -149,6 +153,19 @@ class Result:
         shares = zip(self.weights(arm, space, alpha), self.method.streams(space), strict=True)
         first, *rest = (float(w) * self.stream(space, name, row) for w, name in shares if w)
         return sum(rest, first)
+
+    @cached_property
+    def caption_latents(self) -> np.ndarray | None:
+        """(test pictures, width), for a method with captions."""
+        captions = self.method.captions
+        return self.study.arrays(captions.arrays)["test"] if captions and captions.arrays else None
+
+    def sweep_arrays(self, sweep: str) -> dict[str, np.ndarray]:
+        """This participant's ranks in the finished cells of a sweep."""
+        if sweep not in self.entry.sweeps:
+            return {}
+        arrays = self.study.arrays(self.entry.sweeps[sweep])
+        return {name: arrays[name] for name in arrays.names}
 
     def products(self, space: str) -> np.ndarray:
         """Inner products for `metrics.pcc` and `metrics.cosine`, to be used with `weights`."""

@@ -47,11 +47,13 @@ class ResultEntry(Entry):
     repetitions: int | None = None
     channels: list[str] = []
     window: tuple[float, float] | None = None
+    sfreq: float | None = None
     fitted_on: list[str] = []
     notes: list[str] = []
     arrays: File | None = None
     weights: File | None = None
     decodes: dict[str, DecodeEntry] = {}
+    sweeps: dict[str, File] = {}
 
 
 class Arm(Entry):
@@ -66,6 +68,22 @@ class Fusion(Entry):
     chosen_on: list[str]
 
 
+class CaptionsEntry(Entry):
+    source: str
+    fingerprint: str
+    test: list[str]
+    arrays: File | None = None
+
+
+class Cell(Entry):
+    """One point of a sweep: the settings that it changes, or why the data cannot give it."""
+
+    key: str  # Names its arrays.
+    settings: dict[str, Any]
+    n_captions: int | None = None
+    skipped: str | None = None
+
+
 class MethodEntry(Entry):
     recipe: str
     protocol: Literal["within-participant", "cross-participant", "imported"]
@@ -74,6 +92,8 @@ class MethodEntry(Entry):
     spaces: dict[str, str]
     arms: dict[str, Arm]  # The last one is the method proper.
     fusion: dict[str, Fusion] = {}
+    captions: CaptionsEntry | None = None
+    sweeps: dict[str, dict[str, Cell]] = {}
     results: dict[str, ResultEntry] = {}
 
     @property

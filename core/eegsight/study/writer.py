@@ -106,20 +106,25 @@ class StudyWriter:
         extras: Arrays,
         weights: Arrays,
         overwrite: bool,
+        caption_latents: np.ndarray | None = None,
     ) -> None:
         """Store one participant, then choose α again from all participants' development curves."""
+        stem = f"{name}-{subject}"
         with self._change() as manifest:
             self.is_finished(name, method, subject, result.fingerprint, overwrite)
             if name not in manifest.methods or _differences(manifest.methods[name], method):
                 manifest.methods[name] = method.model_copy(deep=True)
             arrays, study = dict(extras), Study(self.path)
             for space, streams in latents.items():
-                ordered = [streams[stream] for stream in method.streams(space)]
                 arrays |= {f"latents/{space}/{stream}": a for stream, a in streams.items()}
-                arrays |= _products(study, method, space, ordered)
-            result.arrays = store_arrays(self.path, f"{name}-{subject}", arrays)
+                if f"gallery/{space}" not in arrays:  # In a learned space, a PCC means nothing.
+                    ordered = [streams[stream] for stream in method.streams(space)]
+                    arrays |= _products(study, method, space, ordered)
+            result.arrays = store_arrays(self.path, stem, arrays)
             if weights:
-                result.weights = store_arrays(self.path, f"{name}-{subject}", weights, "models")
+                result.weights = store_arrays(self.path, stem, weights, "models")
+            if (captions := manifest.methods[name].captions) and caption_latents is not None:
+                captions.arrays = store_arrays(self.path, "captions", {"test": caption_latents})
             manifest.methods[name].results[subject] = result
             _freeze_alphas(study, manifest.methods[name])
 
@@ -192,6 +197,8 @@ def _differences(stored: MethodEntry, method: MethodEntry) -> list[str]:
     if stored.recipe != method.recipe:
         return ["recipe"]
     settings = [key for key, value in method.settings.items() if stored.settings.get(key) != value]
+    if len({entry.captions and entry.captions.fingerprint for entry in (stored, method)}) > 1:
+        settings.append("captions")
     return settings or ["latent spaces"] * (stored.spaces != method.spaces)
 
 

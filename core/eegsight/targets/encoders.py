@@ -1,8 +1,8 @@
-"""Pretrained picture encoders, one per kind of latent space."""
+"""Pretrained picture and text encoders, one per kind of latent space."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,22 +10,35 @@ import torch
 from PIL import Image
 
 from eegsight.errors import EEGSightError
-from eegsight.targets.spaces import UNCLIP, LatentSpace
+from eegsight.targets import cn_clip
+from eegsight.targets.blur import blurred
+from eegsight.targets.spaces import TEXT, UNCLIP, LatentSpace
+
+CAPTIONS_PER_BATCH = 64
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """`prepare` makes (3, H, W) of a picture; `encode` makes latents of a batch of those."""
+    """`prepare` makes a tensor of a picture or caption; `encode` makes latents of a batch."""
 
-    prepare: Callable[[Image.Image], torch.Tensor]
+    prepare: Callable[[Any], torch.Tensor]
     encode: Callable[[torch.Tensor], torch.Tensor]
     batch_size: int = 16
 
 
 def load_encoder(space: LatentSpace, device: str) -> Encoder:
-    loaders = {"open_clip": _open_clip, "unclip": _unclip, "vae": _vae, "timm": _timm}
-    with _explaining_failure(space):
-        return loaders[space.kind](space, device)
+    loaders = {
+        "open_clip": _open_clip,
+        "cn_clip": _cn_clip,
+        "unclip": _unclip,
+        "vae": _vae,
+        "timm": _timm,
+    }
+    with explaining_failure(space):
+        encoder = loaders[space.kind](space, device)
+    if (blur := space.blur) is None:
+        return encoder
+    return replace(encoder, encode=lambda batch: encoder.encode(blurred(batch, blur)))
 
 
 def load_vae(space: LatentSpace, device: str) -> Any:
@@ -38,7 +51,7 @@ def load_vae(space: LatentSpace, device: str) -> Any:
         return _placed(vae, device, channels_last=(space.size or 0) <= 256)
 
     in_pipeline = (space.folder / "vae").is_dir() if space.folder else space.model == UNCLIP
-    with _explaining_failure(space):
+    with explaining_failure(space):
         try:
             return load("vae" if in_pipeline else None)
         except OSError:
@@ -53,19 +66,16 @@ def vae_batch_size(space: LatentSpace) -> int:
 
 
 @contextmanager
-def _explaining_failure(space: LatentSpace) -> Iterator[None]:
+def explaining_failure(space: LatentSpace) -> Iterator[None]:
     try:
         yield
     except (EEGSightError, torch.OutOfMemoryError):
         raise
     except Exception as error:  # Each model library has its own errors.
         setting = "vae_model" if space.kind == "vae" else "clip_model"
-        remedy = (
-            "pass --network with another timm id or a local folder"
-            if space.kind == "timm"
-            else f"pass --set {setting}=… with another hub id or a local folder, or choose the "
-            "other --preset (laptop or paper)"
-        )
+        option = {"timm": "--network", "captioner": "--model"}.get(space.kind)
+        remedy = f"pass {option or f'--set {setting}=…'} with another hub id or a local folder"
+        remedy += "" if option else ", or choose the other --preset (laptop or paper)"
         cause = str(error).strip().partition("\n")[0][:300]
         raise EEGSightError(
             f"The model {space.source} could not be loaded ({cause}). "
@@ -87,8 +97,38 @@ def _hub_or_folder(space: LatentSpace) -> str:
 def _open_clip(space: LatentSpace, device: str) -> Encoder:
     import open_clip
 
-    model, prepare = open_clip.create_model_from_pretrained(_hub_or_folder(space))
-    return Encoder(prepare, _placed(model.visual, device))
+    name, _, tag = space.model.replace(":", "/").partition("/")
+    if space.folder or tag not in open_clip.list_pretrained_tags_by_model(name):
+        name, tag = _hub_or_folder(space), ""
+    # By its name alone, open_clip would give OpenAI's weights the wrong activation.
+    quick = bool(tag and open_clip.get_pretrained_cfg(name, tag).get("quick_gelu"))
+    model, prepare = open_clip.create_model_from_pretrained(
+        name, tag or None, force_quick_gelu=quick
+    )
+    if space.layer != TEXT:
+        return Encoder(prepare, _placed(model.visual, device))
+    model, tokenize = _placed(model, device), open_clip.get_tokenizer(name)
+
+    def encode(tokens: torch.Tensor) -> torch.Tensor:
+        if getattr(model, "attn_mask", None) is None or model.text_pool_type != "argmax":
+            return model.encode_text(tokens)
+        # Attention is causal, so the padding after the longest caption changes nothing.
+        n = int(tokens.argmax(dim=1).max()) + 1
+        cut = {
+            "positional_embedding": model.positional_embedding[:n],
+            "attn_mask": model.attn_mask[:n, :n],
+        }
+        return torch.func.functional_call(model, cut, (None, tokens[:, :n]))[1]
+
+    return Encoder(lambda caption: tokenize(caption)[0], encode, CAPTIONS_PER_BATCH)
+
+
+def _cn_clip(space: LatentSpace, device: str) -> Encoder:
+    if space.layer == TEXT:
+        text = cn_clip.TextTower(space)
+        return Encoder(text.tokenize, _placed(text, device), CAPTIONS_PER_BATCH)
+    model, prepare = cn_clip.image_tower(space)
+    return Encoder(prepare, _placed(model, device))
 
 
 def _unclip(space: LatentSpace, device: str) -> Encoder:

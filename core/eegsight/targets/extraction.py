@@ -1,20 +1,41 @@
-"""Latents of a picture set, computed once per picture and space."""
+"""Latents of pictures and captions, computed once per item and space."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from eegsight.cache import Cache
 from eegsight.data.pictures import PictureSet
 from eegsight.errors import EEGSightError
+from eegsight.files import digest
 from eegsight.progress import log, track
 from eegsight.targets.spaces import LatentSpace
 
 if TYPE_CHECKING:
     from eegsight.targets.encoders import Encoder
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Captions, with as much of a picture set's interface as an `Extractor` uses."""
+
+    ids: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def digests(self) -> list[str]:
+        return list(map(digest, self.ids))
+
+    def map(self, function: Callable[[str], T], rows: Sequence[int]) -> Iterator[T]:
+        return (function(self.ids[row]) for row in rows)
 
 
 class Extractor:
@@ -27,12 +48,12 @@ class Extractor:
         self.space, self.device = space, device
         self.cache = Cache("latents", space.key)
 
-    def prepare(self, pictures: PictureSet) -> None:
+    def prepare(self, pictures: PictureSet | Texts) -> None:
         """Load the model now if `pictures` will need it, so that a failure comes early."""
         if any(key not in self.cache for key in pictures.digests):
             _ = self._encoder
 
-    def __call__(self, pictures: PictureSet) -> np.ndarray:
+    def __call__(self, pictures: PictureSet | Texts) -> np.ndarray:
         """Float32 latents: (pictures, width), or (pictures, channels, H, W) for a VAE."""
         latents = np.empty(0, np.float32)
         for row, latent in self._each(pictures):
@@ -41,13 +62,18 @@ class Extractor:
             latents[row] = latent
         return latents
 
+    def of_captions(self, captions: Sequence[str]) -> np.ndarray:
+        """(captions, width). Each distinct one is encoded once, beside others of its length."""
+        distinct = {text: row for row, text in enumerate(sorted(sorted(set(captions)), key=len))}
+        return self(Texts(tuple(distinct)))[[distinct[text] for text in captions]]
+
     @cached_property
     def _encoder(self) -> "Encoder":
         from eegsight.targets.encoders import load_encoder
 
         return load_encoder(self.space, self.device)
 
-    def _each(self, pictures: PictureSet) -> Iterator[tuple[int, np.ndarray]]:
+    def _each(self, pictures: PictureSet | Texts) -> Iterator[tuple[int, np.ndarray]]:
         missing = []
         for row, key in enumerate(pictures.digests):
             if (entry := self.cache.get(key)) is None:
@@ -55,7 +81,8 @@ class Extractor:
             else:
                 yield row, entry["latent"]
         if missing:
-            log.info("Encoding %d pictures with %s", len(missing), self.space.model)
+            what = "captions" if isinstance(pictures, Texts) else "pictures"
+            log.info("Encoding %d %s with %s", len(missing), what, self.space.model)
             encoded = track(self._encode(pictures, missing), self.space.model, len(missing))
             for row, latent in zip(missing, encoded, strict=True):
                 if not np.isfinite(latent).all():
@@ -66,7 +93,7 @@ class Extractor:
                 self.cache.put(pictures.digests[row], {"latent": latent})
                 yield row, latent
 
-    def _encode(self, pictures: PictureSet, rows: Sequence[int]) -> Iterator[np.ndarray]:
+    def _encode(self, pictures: PictureSet | Texts, rows: Sequence[int]) -> Iterator[np.ndarray]:
         import torch
 
         encoder = self._encoder

@@ -9,6 +9,17 @@ from eegsight.files import digest, file_digest
 
 Preset = Literal["paper", "laptop"]
 UNCLIP = "sd2-community/stable-diffusion-2-1-unclip"
+CN_CLIP, CN_CLIP_FILE = "OFA-Sys/chinese-clip-rn50", "clip_cn_rn50.pt"
+TEXT = "text embedding"
+
+
+class Blur(BaseModel):
+    """A Gaussian of this odd width in pixels, at 224 px; `foveated` spares the centre somewhat."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    width: int
+    foveated: bool = False
 
 
 class LatentSpace(BaseModel):
@@ -20,13 +31,14 @@ class LatentSpace(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: Literal["open_clip", "unclip", "vae", "timm", "imported"]
+    kind: Literal["open_clip", "cn_clip", "unclip", "vae", "timm", "captioner", "imported"]
     model: str
     layer: str
     weights: str | None = None
     size: int | None = None  # Pixels a side; None for the model's own preprocessing.
     pixel_range: tuple[float, float] | None = None
     unit_length: bool = False
+    blur: Blur | None = Field(default=None, exclude_if=lambda blur: blur is None)
     folder: Path | None = Field(default=None, exclude=True)
 
     @property
@@ -72,3 +84,11 @@ PRESETS: dict[Preset, dict[str, LatentSpace]] = {
         ),
     },
 }
+
+
+def backbone(preset: Preset, model: str | None) -> LatentSpace:
+    """The picture side of a model that also embeds text: CN-CLIP, or any of open_clip's."""
+    model = model or (CN_CLIP if preset == "paper" else PRESETS["laptop"]["clip"].model)
+    is_cn_clip = model == CN_CLIP or (Path(model).expanduser() / CN_CLIP_FILE).is_file()
+    kind: Literal["cn_clip", "open_clip"] = "cn_clip" if is_cn_clip else "open_clip"
+    return LatentSpace(kind=kind, model=model, layer="image embedding").with_model(model)

@@ -1,0 +1,51 @@
+"""MindAlign's first stage: rebuilding an epoch of which some patches were replaced by noise."""
+
+import torch
+from torch import nn
+
+HEADS = 8
+
+
+class MaskedAutoencoder(nn.Module):
+    """The encoder's code is repeated for each patch of `patch` samples, and decoded to EEG."""
+
+    positions: torch.Tensor
+
+    def __init__(
+        self,
+        encoder: nn.Module,
+        n_code: int,
+        shape: tuple[int, int],
+        patch: int,
+        width: int,
+        depth: int,
+    ) -> None:
+        super().__init__()
+        (self.n_chans, self.n_times), self.patch = shape, patch
+        self.encoder = encoder
+        self.embed = nn.Linear(n_code, width)
+        rates = 10_000 ** -torch.arange(0, 1, 2 / width)
+        angles = torch.arange(-(-self.n_times // patch))[:, None] * rates
+        self.register_buffer("positions", torch.cat([angles.sin(), angles.cos()], dim=1), False)
+        blocks = (
+            nn.TransformerEncoderLayer(
+                width, HEADS, 4 * width, 0, "gelu", batch_first=True, norm_first=True
+            )
+            for _ in range(depth)
+        )
+        self.decoder = nn.Sequential(
+            *blocks, nn.LayerNorm(width), nn.Linear(width, self.n_chans * patch)
+        )
+
+    def corrupt(self, eeg: torch.Tensor, ratio: float) -> tuple[torch.Tensor, torch.Tensor]:
+        """The epochs with that share of their patches as N(0, 1), and the mask (batch, times)."""
+        order = torch.rand(len(eeg), len(self.positions), device=eeg.device).argsort(dim=1)
+        masked = order < round(ratio * len(self.positions))
+        masked = masked.repeat_interleave(self.patch, dim=1)[:, : self.n_times]
+        return torch.where(masked[:, None], torch.randn_like(eeg), eeg), masked
+
+    def forward(self, corrupted: torch.Tensor) -> torch.Tensor:
+        """(batch, channels, times)."""
+        patches = self.decoder(self.embed(self.encoder(corrupted))[:, None] + self.positions)
+        by_channel = patches.unflatten(-1, (self.n_chans, self.patch)).transpose(1, 2)
+        return by_channel.flatten(2)[..., : self.n_times]

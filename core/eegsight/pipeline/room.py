@@ -1,0 +1,53 @@
+"""Whether a run fits in this machine's memory and disk."""
+
+import shutil
+from pathlib import Path
+
+import psutil
+
+from eegsight.cache import cache_root
+from eegsight.errors import EEGSightError
+from eegsight.methods.contrastive_settings import ContrastiveSettings
+from eegsight.pipeline.folds import Fold
+from eegsight.progress import log
+from eegsight.targets.spaces import LatentSpace
+
+BYTES_PER_BATCH_VALUE = 220  # Of MindAlign's activations, per value of the batch's input.
+
+
+def check_room(pending: list[Fold], spaces: dict[str, LatentSpace], out: Path) -> None:
+    """Refuse a run whose largest arrays alone exceed this machine's memory or free disk."""
+    width = sum(4 * (s.size // 8) ** 2 if s.size else 1024 for s in spaces.values())
+    train, test = pending[0].sources[0].recording, pending[0].test.recording
+    targets = 4 * width * (train.n_conditions + test.n_conditions)
+    memory = targets + max(map(_fitting_bytes, pending))
+    study = 4 * width * test.n_conditions * (3 * len(pending) + 1)
+    log.info(
+        "Expect about %.1f GB of arrays in memory, %.1f GB of cache and a %.1f GB study",
+        *(size / 1e9 for size in (memory, targets, study)),
+    )
+    if memory > psutil.virtual_memory().total:
+        raise EEGSightError(
+            f"This run needs about {memory / 1e9:.0f} GB of memory, more than this machine has. "
+            "Use fewer channels, a shorter window, a lower sfreq or batch size, or --preset laptop."
+        )
+    for folder in (out, cache_root()):
+        existing = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
+        needed = study if folder is out else targets
+        if shutil.disk_usage(existing).free < needed:
+            raise EEGSightError(
+                f"{folder} needs {needed / 1e9:.1f} GB, and its disk has less free. "
+                "Free some space, or choose another --out or EEGSIGHT_CACHE."
+            )
+
+
+def _fitting_bytes(fold: Fold) -> int:
+    first, settings = fold.sources[0], fold.settings
+    n_pictures, n_values = first.recording.n_conditions, first.n_values
+    if not isinstance(settings, ContrastiveSettings):
+        trials = 4 * n_values * n_pictures * first.n_repetitions
+        return 2 * trials + 32 * n_pictures * n_values + 32 * min(n_pictures, n_values) ** 2
+    options = settings.alignment
+    counts = [n_pictures * (s.n_repetitions if options.single_trials else 1) for s in fold.sources]
+    batch = sum(counts) // options.n_batches(sum(counts))
+    return n_values * (2 * sum(counts) + max(4 * max(counts), BYTES_PER_BATCH_VALUE * batch))
