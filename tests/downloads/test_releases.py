@@ -60,7 +60,8 @@ def test_raw_sessions_keep_their_folders(out):
 def meg(server, tmp_path):
     """Epochs that MNE splits into four files, as the published ones are."""
     data = np.random.default_rng(0).normal(size=(14, 271, 281))
-    epochs = mne.EpochsArray(data, mne.create_info(271, 200, "mag"), tmin=-0.1, verbose="error")
+    events = np.c_[np.arange(14) * 300, np.zeros(14, int), [*range(1, 9), 9, 9, 9, 10, 10, 10]]
+    epochs = mne.EpochsArray(data, mne.create_info(271, 200, "mag"), events, -0.1, verbose="error")
     (folder := tmp_path / "meg").mkdir()
     epochs.save(folder / "preprocessed_P1-epo.fif", split_size=2_400_000, verbose="error")
     parts = tree(folder)
@@ -85,6 +86,7 @@ def test_meg_arrives_with_all_its_parts_or_not_at_all(server, out, meg, capsys):
     assert server.starts(first) == []
     read = mne.read_epochs(out / "preprocessed_P1-epo.fif", verbose="error").get_data()
     np.testing.assert_array_equal(read, meg.astype(np.float32))
+    assert eegsight.inspect(out)["test"] == {"conditions": 2, "repetitions": 3}
     assert "images_THINGS.zip" in capsys.readouterr().err
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from eegsight.data.dataset import participant_name
+from eegsight.data.readers.things_eeg2 import DATA_KEY, FILES
 from eegsight.data.stimuli import METADATA_FILE, SPLIT_FOLDERS
 from eegsight.errors import EEGSightError, check_choice
 
 LICENCE_FILE = "pictures-LICENSE.txt"
-_EPOCH_FILES = ("preprocessed_eeg_training.npy", "preprocessed_eeg_test.npy")
+_EPOCH_FILES = tuple(FILES.values())
 _RAW_FILES = tuple(
     f"ses-{session:02d}/raw_eeg_{split}.npy"
     for session in range(1, 5)
@@ -81,9 +82,9 @@ def _osf(file_id: str) -> tuple[str, str]:
 
 def _official(ids: str, suffix: str, electrodes: int) -> Callable[[int], Bundle]:
     def files(number: int) -> Bundle:
-        subject, address = participant_name(number), _osf(ids.split()[number - 1])
-        contents = (subject, _EPOCH_FILES, "preprocessed_eeg_data", electrodes)
-        return (Remote(f"{subject}{suffix}.zip", *address, *contents),)
+        subject, (host, path) = participant_name(number), _osf(ids.split()[number - 1])
+        name = f"{subject}{suffix}.zip"
+        return (Remote(name, host, path, subject, _EPOCH_FILES, DATA_KEY, electrodes),)
 
     return files
 
@@ -92,8 +93,7 @@ def _at_250_hz(number: int) -> Bundle:
     names = (f"{participant_name(number)}/{file}" for file in _EPOCH_FILES)
     root = f"{_ATM_RELEASE}/Preprocessed_data_250Hz"
     return tuple(
-        Remote(name, "huggingface", f"{root}/{name}", key="preprocessed_eeg_data", electrodes=63)
-        for name in names
+        Remote(name, "huggingface", f"{root}/{name}", key=DATA_KEY, electrodes=63) for name in names
     )
 
 
