@@ -5,11 +5,13 @@ arrays are built here from raw bytes. Large payloads stay on disk until they are
 """
 
 import math
+import os
 import pickle
 import re
 import struct
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, ClassVar
@@ -23,6 +25,7 @@ LARGE_PAYLOAD_BYTES = 1 << 20
 MAX_DEPTH = 16
 MAX_ITEMS = 5_000_000
 MAX_UNPACKED_BYTES = 16 << 30
+_ZIP_LENGTHS_OFFSET = 26  # In a member's header: the lengths of its name and extra field.
 _PLAIN_DTYPE = re.compile(r"[biufUS]\d+")
 _TORCH_STORAGES = {
     "HalfStorage": np.float16,
@@ -53,7 +56,8 @@ class DiskArray:
         mapped = np.memmap(
             self.path, self.dtype, "r", self.offset, self.shape, "F" if self.fortran else "C"
         )
-        return np.array(mapped[index])
+        part = np.asarray(mapped[index])
+        return part.copy() if np.may_share_memory(part, mapped) else part
 
 
 def read_numpy(path: Path) -> Any:
@@ -79,16 +83,42 @@ def read_numpy(path: Path) -> Any:
 
 
 def read_torch(path: Path) -> Any:
-    """Read a file written by `torch.save`, without PyTorch; tensors come as arrays."""
+    """Read a file written by `torch.save`, without PyTorch.
+
+    Tensors come as arrays, and large NumPy arrays as `DiskArray`.
+    """
 
     def read() -> Any:
         with zipfile.ZipFile(path) as archive:
             check_unpacked_size(archive)
             (index,) = (name for name in archive.namelist() if name.endswith("/data.pkl"))
             prefix = index.removesuffix("data.pkl")
-            with archive.open(index) as file:
-                unpickler = _Unpickler(file, None, lambda key: archive.read(f"{prefix}data/{key}"))
+            member = archive.getinfo(index)
+            in_place = member.compress_type == zipfile.ZIP_STORED
+            with path.open("rb") if in_place else archive.open(index) as file:
+                if in_place:
+                    file.seek(member.header_offset + _ZIP_LENGTHS_OFFSET)
+                    file.seek(sum(struct.unpack("<HH", file.read(4))), os.SEEK_CUR)
+                unpickler = _Unpickler(
+                    file, path if in_place else None, lambda k: archive.read(f"{prefix}data/{k}")
+                )
                 return _Resolver().resolve(unpickler.load())
+
+    return explaining(path, read)
+
+
+def read_npz(path: Path) -> dict[str, np.ndarray]:
+    """Read a file written by `np.savez`. An object array, such as labels, is left out."""
+
+    def read() -> dict[str, np.ndarray]:
+        with zipfile.ZipFile(path) as archive:
+            check_unpacked_size(archive)
+        arrays = {}
+        with np.load(path, allow_pickle=False) as stored:
+            for key in stored:
+                with suppress(ValueError):
+                    arrays[key] = stored[key]
+        return arrays
 
     return explaining(path, read)
 

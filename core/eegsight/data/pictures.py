@@ -1,17 +1,20 @@
 """Sets of pictures whose order is the order of the EEG rows."""
 
 import io
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from PIL import Image, ImageOps
 
-from eegsight.errors import EEGSightError
+from eegsight.errors import EEGSightError, listing
 from eegsight.files import digest, file_digest
 
 T = TypeVar("T")
@@ -22,17 +25,21 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")  # Not EPS: opening it 
 
 @dataclass(frozen=True)
 class PictureSet:
-    """Pictures under `folder`. An id is a relative path: `00002_antelope/antelope_01b.jpg`."""
+    """Pictures under `folder`. An id is a relative path: `00002_antelope/antelope_01b.jpg`.
+
+    `named_concepts` holds, by id, the concepts that a table gave in place of the folder's name.
+    """
 
     folder: Path
     ids: tuple[str, ...]
+    named_concepts: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @property
     def concepts(self) -> list[str]:
-        return [concept_of(picture) for picture in self.ids]
+        return [self.named_concepts.get(picture) or concept_of(picture) for picture in self.ids]
 
     @cached_property
     def digests(self) -> list[str]:
@@ -71,13 +78,75 @@ def find_pictures(folder: Path) -> list[str]:
     """Ids of all pictures under `folder`, sorted by folder and then by file."""
     if not folder.is_dir():
         raise EEGSightError(f"The picture folder {folder} is missing. Check the path.")
-    # Unlike rglob, the second pattern enters concept folders that are symbolic links.
-    paths = {*folder.glob("*"), *folder.glob("*/**/*")}
-    found = sorted(p.relative_to(folder).parts for p in paths if p.suffix.lower() in SUFFIXES)
-    ids = ["/".join(p) for p in found if not any(n.startswith((".", "__MACOSX")) for n in p)]
+    ids = ["/".join(parts) for parts in sorted(_walk(str(folder), ()))]
     if not ids:
         raise EEGSightError(f"{folder} holds no pictures. Expected JPEG, PNG or similar files.")
     return ids
+
+
+def _walk(folder: str, parents: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith((".", "__MACOSX")):
+                continue
+            # Concept folders may be symbolic links; following deeper ones could loop.
+            if entry.is_dir(follow_symlinks=not parents):
+                yield from _walk(entry.path, (*parents, entry.name))
+            elif entry.name.lower().endswith(tuple(SUFFIXES)):
+                yield (*parents, entry.name)
+
+
+class PictureFinder:
+    """Finds the picture that a table or a recording names.
+
+    Letter case, the kind of slash, leading folders and a missing extension do not matter.
+    """
+
+    def __init__(self, folder: Path, ids: Iterable[str]) -> None:
+        self.folder = folder
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._folders: set[str] = set()
+        for picture in ids:
+            *folders, name = _parts(picture)
+            self._folders.update(folders)
+            self._by_name[name].append(picture)
+            self._by_name[name.rpartition(".")[0]].append(picture)
+
+    def find(self, names: Iterable[str], named_by: object) -> dict[str, str]:
+        """The id for each name; `named_by` is the file to blame."""
+        found = {name: self._candidates(name) for name in dict.fromkeys(names)}
+        if missing := [name for name, ids in found.items() if not ids]:
+            raise EEGSightError(
+                f"{named_by} names pictures that are missing from {self.folder}: "
+                f"{listing(missing, 3)}. Copy them there, or give their folder with --images."
+            )
+        for name, ids in found.items():
+            if len(ids) > 1:
+                raise EEGSightError(
+                    f"{named_by} names the picture {name}, and {self.folder} has several: "
+                    f"{listing(ids, 3)}. Write its folder too, or narrow --images."
+                )
+        return {name: ids[0] for name, ids in found.items()}
+
+    def _candidates(self, name: str) -> list[str]:
+        *folders, file = _parts(name)
+        ids = self._by_name.get(file, [])
+        if name in ids:
+            return [name]
+
+        def agreement(picture: str) -> tuple[int, bool]:
+            own = _parts(picture)[:-1]
+            shared = len(os.path.commonprefix([folders[::-1], own[::-1]]))
+            return shared, bool(folders) and shared == len(own)
+
+        best = max(map(agreement, ids), default=(0, False))
+        if folders and not best[0] and folders[-1] in self._folders:
+            return []  # `dog/1.jpg` is not `cat/1.jpg`.
+        return [picture for picture in ids if agreement(picture) == best]
+
+
+def _parts(name: str) -> list[str]:
+    return unicodedata.normalize("NFKC", name).casefold().replace("\\", "/").split("/")
 
 
 def pictures_in_folder_order(folder: Path) -> PictureSet:

@@ -1,19 +1,27 @@
 """The training and test pictures of an experiment, with their order, licence and categories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from eegsight.data.pickles import read_numpy
-from eegsight.data.pictures import PictureSet, find_pictures, pictures_in_folder_order
+from eegsight.data.pictures import (
+    PictureFinder,
+    PictureSet,
+    find_pictures,
+    pictures_in_folder_order,
+)
 from eegsight.errors import EEGSightError, describe_invalid, listing
 
 SPLIT_FOLDERS = {"train": "training_images", "test": "test_images"}
 METADATA_FILE = "image_metadata.npy"
 DESCRIPTION_FILE = "pictures.json"
+CATALOGUE_FILE = "stimuli.json"
+PICTURE_FOLDERS = {"train": ("training_images", "train_images"), "test": ("test_images",)}
+Model = TypeVar("Model", bound=BaseModel)
 
 # Folder numbers of the THINGS-EEG2 test concepts, grouped as in NICE (Song et al. 2024).
 _THINGS_TEST_CATEGORIES = {
@@ -52,17 +60,71 @@ def _plain(name: str) -> str:
     return name.replace("_", " ").strip().casefold()
 
 
+class Catalogue(BaseModel):
+    """The `stimuli.json` that `preprocess` writes. Everything goes by picture id.
+
+    `splits` and `concepts` cover every picture of the event tables, and `used` those of each
+    split that a study takes, in order.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    splits: dict[str, str] = {}
+    concepts: dict[str, str] = {}
+    captions: dict[str, str] = {}
+    used: dict[str, list[str]] = {}
+
+
 @dataclass(frozen=True)
 class Stimuli:
+    """`captions` goes by picture id, and is empty unless an event table gave some."""
+
     train: PictureSet | None
     test: PictureSet
     description: Description
+    captions: dict[str, str] = field(default_factory=dict)
+
+
+def read_json(path: Path, model: type[Model]) -> Model:
+    try:
+        return model.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        raise EEGSightError(f"{path} is invalid ({describe_invalid(error)}). Correct it.") from None
+
+
+def split_folder(root: Path, split: str) -> Path:
+    """The split's picture folder, under whichever of its usual names it has."""
+    folders = [root / name for name in PICTURE_FOLDERS[split]]
+    return next((folder for folder in folders if folder.is_dir()), folders[0])
+
+
+def holds_splits(root: Path) -> bool:
+    return all(split_folder(root, split).is_dir() for split in SPLIT_FOLDERS)
 
 
 def open_stimuli(folder: Path) -> Stimuli:
     """Read a folder that holds `training_images/` and `test_images/`."""
-    test = _open_split(folder, "test")
-    return Stimuli(_open_split(folder, "train"), test, read_description(folder, test))
+    test, train = _open_split(folder, "test"), _open_split(folder, "train")
+    captions = read_catalogue(folder).captions
+    captions = {p: captions[p] for p in (*train.ids, *test.ids) if p in captions}
+    return Stimuli(train, test, read_description(folder, test), captions)
+
+
+def find_stimuli(folder: Path, names: dict[str, Sequence[str]], named_by: Path) -> Stimuli:
+    """The pictures that recordings name for each split, wherever under `folder` they lie."""
+    sets, finders = {}, {}
+    for split in SPLIT_FOLDERS:
+        root = split_folder(folder, split) if holds_splits(folder) else folder
+        if root not in finders:
+            finders[root] = PictureFinder(root, find_pictures(root))
+        ids = finders[root].find(names[split], named_by)
+        sets[split] = PictureSet(root, tuple(ids[name] for name in names[split]))
+    return Stimuli(sets["train"], sets["test"], read_description(folder, sets["test"]))
+
+
+def read_catalogue(folder: Path) -> Catalogue:
+    path = folder / CATALOGUE_FILE
+    return read_json(path, Catalogue) if path.exists() else Catalogue()
 
 
 def open_test_stimuli(folder: Path) -> Stimuli:
@@ -78,10 +140,7 @@ def read_description(folder: Path, test: PictureSet) -> Description:
     path = folder / DESCRIPTION_FILE
     if not path.exists():
         return _describe_things(test) or Description()
-    try:
-        return Description.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
-    except ValidationError as error:
-        raise EEGSightError(f"{path} is invalid ({describe_invalid(error)}). Correct it.") from None
+    return read_json(path, Description)
 
 
 def _describe_things(test: PictureSet) -> Description | None:
@@ -99,7 +158,12 @@ def _describe_things(test: PictureSet) -> Description | None:
 
 
 def _open_split(root: Path, split: str) -> PictureSet:
-    folder, metadata = root / SPLIT_FOLDERS[split], root / METADATA_FILE
+    folder, metadata = split_folder(root, split), root / METADATA_FILE
+    catalogue = read_catalogue(root)
+    if split in catalogue.used:
+        ids = tuple(catalogue.used[split])
+        _check_present(ids, set(find_pictures(folder)), folder, root / CATALOGUE_FILE)
+        return PictureSet(folder, ids, catalogue.concepts)
     if not metadata.exists():
         return pictures_in_folder_order(folder)
     table = read_numpy(metadata)
@@ -111,17 +175,21 @@ def _open_split(root: Path, split: str) -> PictureSet:
         )
     ids = tuple(f"{concept}/{file}" for concept, file in zip(concepts, files, strict=True))
     present = set(find_pictures(folder))
-    if missing := [picture for picture in ids if picture not in present]:
-        raise EEGSightError(
-            f"{metadata} lists pictures that are missing from {folder}: {listing(missing, 3)}. "
-            "Copy them there."
-        )
+    _check_present(ids, present, folder, metadata)
     if extra := sorted(present.difference(ids)):
         raise EEGSightError(
             f"{folder} holds pictures that {metadata} does not list: {listing(extra, 3)}. "
             "Move them out, or list them."
         )
     return PictureSet(folder, ids)
+
+
+def _check_present(ids: Sequence[str], present: set[str], folder: Path, listed_by: Path) -> None:
+    if missing := [picture for picture in ids if picture not in present]:
+        raise EEGSightError(
+            f"{listed_by} lists pictures that are missing from {folder}: {listing(missing, 3)}. "
+            "Copy them there."
+        )
 
 
 def _column(table: Any, key: str, path: Path) -> list[str]:

@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from eegsight.data import things_eeg2
 from eegsight.data.montage import THINGS_EEG2
 from eegsight.data.pictures import PictureSet, concept_of, find_pictures
+from eegsight.data.readers import things_eeg2
 from eegsight.data.simulation.head import TIMES, Head
 from eegsight.data.simulation.responses import picture_responses
 from eegsight.data.stimuli import (
