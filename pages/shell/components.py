@@ -10,7 +10,10 @@ from eegsight.figures.lab import Lab
 from eegsight.figures.style import data_url
 from eegsight.study.reader import Study
 from pages.shell import session
+from pages.shell.downloads import offer_figure
 from pages.shell.widgets import asset
+
+CARDS_PER_BAND = 8
 
 
 @dataclass(frozen=True)
@@ -45,14 +48,38 @@ def fusion_lab(view: session.View) -> None:
 
 
 def gallery(
-    view: session.View, groups: Sequence[Group], layout: Literal["cards", "rows"], key: str
+    view: session.View,
+    groups: Sequence[Group],
+    layout: Literal["cards", "rows", "pair"],
+    key: str,
+    mark: str = "",
 ) -> None:
+    """`mark` says, in the downloads, what the pictures are."""
     encoded = [
         asdict(group) | {"cells": [asdict(c) | {"image": data_url(c.image)} for c in group.cells]}
         for group in groups
     ]
     data = {"layout": layout, "groups": encoded, "concepts": view.study.test.concepts}
-    _mount("gallery", '<div class="gallery"></div>', key, data)
+    with st.container(gap=None):
+        _mount("gallery", '<div class="gallery"></div>', key, data)
+        offer_figure(lambda: _plate(groups, layout), mark)
+
+
+def _plate(groups: Sequence[Group], layout: str) -> Any:
+    """Rows stay rows. Cards become columns, in bands."""
+    from eegsight.figures.plates import Strip, plate_figure
+
+    if layout != "cards":
+        return plate_figure(
+            [Strip(g.title, [c.image for c in g.cells], [c.label for c in g.cells]) for g in groups]
+        )
+    strips = []
+    for start in range(0, len(groups), CARDS_PER_BAND):
+        band = groups[start : start + CARDS_PER_BAND]
+        for index, cells in enumerate(zip(*(group.cells for group in band), strict=False)):
+            labels = [c.label if index else g.title for g, c in zip(band, cells, strict=True)]
+            strips.append(Strip("" if index else "Seen", [c.image for c in cells], labels))
+    return plate_figure(strips)
 
 
 def _thumbnails(study: Study) -> list[dict[str, str]]:

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 
 from eegsight.errors import EEGSightError
-from pages.shell import session
+from pages.shell import downloads, session
 from pages.shell.widgets import asset, lacking, notice
 
 QUESTIONS = {
@@ -21,6 +21,7 @@ QUESTIONS = {
     "Brain": "Where and when the EEG carries the picture.",
     "Study": "Where these results come from.",
 }
+NEED_LATENTS = ("Fusion lab", "Retrieval", "Geometry")
 
 
 def show(page: Any) -> None:
@@ -29,10 +30,16 @@ def show(page: Any) -> None:
     st.html(f"<style>{asset('theme.css')}</style>")
     try:
         _header(page.title)
-        if session.current_study().methods:
-            page.run()
-        else:
+        downloads.start_page(page.title)
+        if not session.current_study().methods:
             lacking("This study has no results yet. Its command continues where it stopped.")
+        elif page.title in NEED_LATENTS and not session.current_view().result.method.spaces:
+            lacking(
+                "This method was imported as finished pictures, and this page needs latents. "
+                "Reconstructions and Ablations show it."
+            )
+        else:
+            page.run()
     except EEGSightError as error:
         notice(str(error), problem=True)
     session.write_url()
@@ -80,7 +87,14 @@ def _warm_up() -> None:
     """Import what the other pages need once the first one is on screen."""
 
     def load() -> None:
-        for module in ("ablations", "geometry", "brain", "scalp", "reconstructions"):
+        for module in (
+            "ablations",
+            "geometry",
+            "brain",
+            "scalp",
+            "reconstructions",
+            "score_tables",
+        ):
             import_module(f"eegsight.figures.{module}")
         graphs = import_module("plotly.graph_objects")
         graphs.Figure([graphs.Scatter(), graphs.Heatmap()]).to_json()

@@ -85,7 +85,8 @@ def current_view() -> View:
     study = current_study()
     method = choices().get("method", "")
     if method not in study.methods:
-        method = max(study.methods, key=lambda name: len(study.manifest.methods[name].fusion))
+        entries = study.manifest.methods
+        method = max(entries, key=lambda n: (len(entries[n].fusion), bool(entries[n].spaces)))
     subjects = study.subjects(method)
     subject = choices().get("subject", "")
     result = Result(study, method, subject if subject in subjects else subjects[0])

@@ -7,9 +7,12 @@ from typing import Any
 
 import streamlit as st
 
+from eegsight.figures.tables import Table
 from pages.shell import session
+from pages.shell.downloads import offer_figure, offer_table
 
 RUN_TDENET = "eegsight run tdenet --data DIR --out STUDY"
+GENERATE = "eegsight generate STUDY"
 
 
 @cache
@@ -37,9 +40,13 @@ def lacking(text: str, command: str | None = None) -> None:
         st.code(command, language="bash")
 
 
-def chart(figure: Any, aid: str | None = None, **options: Any) -> Any:
-    config = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d"]}
-    event = st.plotly_chart(figure, config=config, **options)
+def chart(figure: Any, aid: str | None = None, *, mark: str = "", **options: Any) -> Any:
+    """`mark` says, in the downloads, what the figure's own labels do not."""
+    # The toolbar's own download would not say where the data came from.
+    config = {"displaylogo": False, "modeBarButtonsToRemove": ["lasso2d", "select2d", "toImage"]}
+    with st.container(gap=None):
+        event = st.plotly_chart(figure, config=config, **options)
+        offer_figure(lambda: figure, mark)
     if aid:
         note(aid)
     return event
@@ -47,13 +54,16 @@ def chart(figure: Any, aid: str | None = None, **options: Any) -> Any:
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """The first cell of each row is its heading."""
-    head = "".join(f"<th>{escape(column)}</th>" for column in columns)
-    body = "".join(
-        f"<tr><th>{first}</th>{''.join(f'<td>{cell}</td>' for cell in rest)}</tr>"
-        for first, *rest in (map(escape, map(str, row)) for row in rows)
-    )
-    head = f"<thead><tr>{head}</tr></thead>" if columns else ""
-    st.html(f'<div class="es-table"><table>{head}<tbody>{body}</tbody></table></div>')
+    show_table(Table(columns, list(rows)))
+
+
+def show_table(content: Table, source: str | None = None) -> None:
+    """`source` replaces the study's mark in the downloads, for figures from elsewhere."""
+    with st.container(gap=None):
+        st.html(f'<div class="es-table">{content.html()}</div>')
+        offer_table(content, source)
+    if content.aid:
+        note(content.aid)
 
 
 def switch(label: str, options: Sequence[str]) -> str:

@@ -1,4 +1,5 @@
 from pages.shell.components import fusion_lab
+from pages.shell.generating import generate_panel
 from pages.shell.session import current_view
 from pages.shell.widgets import RUN_TDENET, lacking, note
 
@@ -14,3 +15,4 @@ else:
         "This method has one stream, so there is nothing to fuse. TDE-Net adds the sliders:",
         RUN_TDENET,
     )
+generate_panel(view)

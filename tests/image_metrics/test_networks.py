@@ -43,7 +43,7 @@ def layer_output(model, layer, batch):
 
 def assert_features(scorer, metric, expected):
     """Four pictures rank too coarsely to show a wrong layer or size; their features show it."""
-    assert scorer.missing == {}
+    assert metric in scorer.available()
     batches = scorer._networks[METRICS[metric].network].features(scorer.originals)
     ours = np.concatenate([features[metric] for _, features in batches])
     assert np.abs(expected[0] - expected[1]).max() > 0.01 * np.abs(expected).max()
@@ -58,6 +58,11 @@ def calibrated(model, batch):
     with torch.no_grad():
         model.train()(batch)
     return model
+
+
+def missing_of(scorer):
+    scorer.available()
+    return scorer.missing
 
 
 @pytest.fixture(autouse=True)
@@ -189,7 +194,7 @@ def test_other_weights_never_pass_under_a_metrics_name(sets, alexnet, tmp_path):
     state = alexnet[0].state_dict() | {"features.12.weight": torch.ones(1)}
     torch.save(state, deeper := tmp_path / "deeper.pth")
     weights = {"effnet": alexnet[1], "swav": str(supervised), "alexnet2": str(deeper)}
-    missing = Scorer(sets[0], weights, device="cpu", weights=weights).missing
+    missing = missing_of(Scorer(sets[0], weights, device="cpu", weights=weights))
     assert "do not fit the effnet network" in missing["effnet"]
     assert "do not fit the alexnet network" in missing["alexnet2"]
     assert "SwAV has no classifier" in missing["swav"]
@@ -201,7 +206,7 @@ def test_a_checkpoint_cannot_run_code(sets, tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     torch.save({"weight": MakesAFolder()}, path := tmp_path / "weights.pth")
-    missing = Scorer(sets[0], ["swav"], device="cpu", weights={"swav": str(path)}).missing
+    missing = missing_of(Scorer(sets[0], ["swav"], device="cpu", weights={"swav": str(path)}))
     assert "more than tensors" in missing["swav"]
     assert not (tmp_path / "ran").exists()
 
@@ -218,4 +223,4 @@ def test_non_finite_features_are_an_error_and_are_not_cached(sets, alexnet, tmp_
 
 def test_one_picture_has_no_two_way_score(sets):
     one = PictureSet(sets[0].folder, sets[0].ids[:1])
-    assert "two pictures or more" in Scorer(one, ["clip"], device="cpu").missing["clip"]
+    assert "two pictures or more" in missing_of(Scorer(one, ["clip"], device="cpu"))["clip"]

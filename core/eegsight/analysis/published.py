@@ -13,8 +13,8 @@ class PublishedTable:
 _IMAGE_METRICS = (
     "PixCorr",
     "SSIM",
-    "AlexNet 2",
-    "AlexNet 5",
+    "AlexNet(2)",
+    "AlexNet(5)",
     "Inception",
     "CLIP",
     "EffNet ↓",

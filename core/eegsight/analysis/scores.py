@@ -1,18 +1,23 @@
 """Scores of a study, each with its protocol, gallery, repetitions and chance level."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from eegsight.analysis.retrieval import k_way_accuracy, picture_ranks, picture_similarities
+from eegsight.decode.rescaling import depends_on_batch
+from eegsight.decode.stored import DECODER_LABELS, decode_entry
+from eegsight.image_metrics.catalogue import METRICS, PROTOCOLS
 from eegsight.models.metrics import cosine, pcc
+from eegsight.study.decodes import DecoderName
 from eegsight.study.reader import Result, Study, open_study
 
 SMALLER_GALLERIES = (2, 4, 10, 50, 100)
 METRIC_LABELS = {"top1": "Top-1", "top5": "Top-5", "pcc_clip": "CLIP PCC", "pcc_vae": "VAE PCC"}
+METRIC_LABELS |= {name: m.label + " ↓" * (not m.higher_is_better) for name, m in METRICS.items()}
 
 
 @dataclass(frozen=True)
@@ -21,10 +26,50 @@ class Measure:
 
     values: np.ndarray
     chance: float | None
+    from_copies: bool = False
+
+
+class Scoring(NamedTuple):
+    """One kind of pictures under one protocol of the image metrics."""
+
+    decoder: DecoderName
+    protocol: str
+
+    @property
+    def label(self) -> str:
+        return f"{DECODER_LABELS[self.decoder]}, {PROTOCOLS[self.protocol].label} protocol"
+
+
+def scorings(results: Iterable[Result]) -> list[Scoring]:
+    """Those that any arm of these results has."""
+    found = {
+        Scoring(decoder, protocol)
+        for result in results
+        for arm in result.method.arms
+        for decoder in DECODER_LABELS
+        if (entry := decode_entry(result, arm, decoder))
+        for protocol in entry.scores
+    }
+    return [s for d in DECODER_LABELS for p in PROTOCOLS if (s := Scoring(d, p)) in found]
+
+
+def image_measures(result: Result, arm: str, scoring: Scoring) -> dict[str, Measure]:
+    """The image metrics that the study holds for an arm's pictures."""
+    entry = decode_entry(result, arm, scoring.decoder)
+    if entry is None or (stored := entry.scores.get(scoring.protocol)) is None:
+        return {}
+    arrays = result.study.arrays(stored.arrays)
+    return {
+        name: Measure(arrays[name], metric.chance, name in stored.from_copies)
+        for name, metric in METRICS.items()
+        if name in arrays
+    }
 
 
 def measures(result: Result, arm: str) -> dict[str, Measure]:
     """The headline metrics of an arm at the frozen α, per picture."""
+    if not result.method.spaces:
+        return {}
     true_ranks = picture_ranks(result, arm)
     found = {f"top{k}": Measure(true_ranks <= k, min(1, k / len(true_ranks))) for k in (1, 5)}
     for space in pcc_spaces(result):
@@ -56,6 +101,7 @@ def score(study: str | Path | Study, *, everything: bool = False) -> list[dict[s
 
     `top1` and `top5` are fractions; `pcc_clip` and `pcc_vae` are mean correlations, whose `chance`
     is the mean-only level. `everything` adds the median rank, smaller galleries and controls.
+    Rows of image metrics name their `decoder` and `image_protocol`.
     """
     study = open_study(study)
     return [
@@ -72,6 +118,11 @@ def score(study: str | Path | Study, *, everything: bool = False) -> list[dict[s
             "repetitions": result.entry.repetitions,
             "control": None,
             "origin": study.manifest.origin,
+            "decoder": None,
+            "image_protocol": None,
+            "from_copies": False,
+            # Imported latents of this kind were rescaled before they were saved.
+            "batch_rescaled": depends_on_batch(result) and result.method.protocol == "imported",
         }
         | row
         for method in study.methods
@@ -85,7 +136,18 @@ def _rows(result: Result, arm: str, everything: bool) -> Iterator[dict[str, Any]
     found = measures(result, arm)
     for metric, measure in found.items():
         yield {"metric": metric, "value": float(measure.values.mean()), "chance": measure.chance}
-    if not everything:
+    for scoring in scorings([result]):
+        for metric, measure in image_measures(result, arm, scoring).items():
+            yield {
+                "metric": metric,
+                "value": float(measure.values.mean()),
+                "chance": measure.chance,
+                "decoder": scoring.decoder,
+                "image_protocol": scoring.protocol,
+                "from_copies": measure.from_copies,
+                "batch_rescaled": depends_on_batch(result),
+            }
+    if not (everything and found):
         return
     true_ranks = picture_ranks(result, arm)
     n_gallery = len(true_ranks)

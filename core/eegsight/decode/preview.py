@@ -32,6 +32,11 @@ def fit_preview(latents: np.ndarray, pictures: PictureSet) -> Arrays:
     return {"preview/weight": weight, "preview/bias": bias}
 
 
+def has_preview(result: Result) -> bool:
+    """Imported VAE latents come without the training pictures that a preview is fitted on."""
+    return "vae" in result.method.spaces and "preview/weight" in result.targets("vae").arrays
+
+
 class Previewer:
     """Previews of an arm's latents. They keep the frozen α's rescaling, to stay linear in α."""
 

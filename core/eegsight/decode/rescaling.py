@@ -7,6 +7,12 @@ import numpy as np
 from eegsight.models.spread import expected_variance, rescale
 from eegsight.study.reader import Result
 
+BATCH_CAVEAT = "rescaled over the test set, so each picture depends on the other test pictures."
+
+
+def depends_on_batch(result: Result) -> bool:
+    return result.method.settings.get("rescale") == "batch"
+
 
 def rescaler(
     result: Result, arm: str, space: str, alpha: float | None = None

@@ -1,7 +1,7 @@
 """Pictures from Stable UnCLIP: a CLIP embedding conditions it, a VAE latent tilts its start."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -61,11 +61,17 @@ class UnCLIPDecoder:
             else:
                 self.pipeline.to(self.device)
 
-    def __call__(self, clip: np.ndarray, vae: np.ndarray | None = None) -> Iterator[Image.Image]:
+    def __call__(
+        self,
+        clip: np.ndarray,
+        vae: np.ndarray | None = None,
+        progress: Callable[[float], object] = lambda share: None,
+    ) -> Iterator[Image.Image]:
         """One picture per row, in order. The latents are checked before any work starts.
 
         `clip` is (pictures, `clip_width`), not normalised. `vae` is (pictures, *`vae_shape`),
-        without the VAE's scaling factor; None starts from noise alone.
+        without the VAE's scaling factor; None starts from noise alone. `progress` is told what
+        share of the current batch is done.
         """
         count = len(clip) if clip.ndim > 1 else 1
         self._check_latents("CLIP", clip, (count, self.clip_width))
@@ -75,10 +81,12 @@ class UnCLIPDecoder:
         return (
             picture
             for rows in batches
-            for picture in self._generate(clip[rows], None if vae is None else vae[rows])
+            for picture in self._generate(clip[rows], None if vae is None else vae[rows], progress)
         )
 
-    def _generate(self, clip: np.ndarray, vae: np.ndarray | None) -> list[Image.Image]:
+    def _generate(
+        self, clip: np.ndarray, vae: np.ndarray | None, progress: Callable[[float], object]
+    ) -> list[Image.Image]:
         # Equal CPU generators give each picture the same noise in any batch and on any device,
         # also under a scheduler that draws more of it at every step.
         generators = [torch.Generator().manual_seed(self.seed) for _ in clip]
@@ -95,6 +103,7 @@ class UnCLIPDecoder:
                 guidance_scale=self.guidance,
                 generator=generators,
                 output_type="np",
+                callback=lambda step, *_: progress(min(1, (step + 1) / self.steps)),
             ).images
         if not np.isfinite(pixels).all():  # They would be saved as black pictures.
             raise EEGSightError(

@@ -1,5 +1,7 @@
 """Arms, α curves and PCC densities (TDE-Net, figures 5 and 7)."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import plotly.graph_objects as go
 from scipy.stats import gaussian_kde
@@ -21,14 +23,14 @@ from eegsight.models.metrics import ALPHAS, pcc
 from eegsight.study.reader import Result, Study
 
 
-def arms_figure(metric: str, by_arm: MetricByArm, labels: dict[str, str]) -> go.Figure:
+def arms_figure(metric: str, by_arm: MetricByArm, labels: Mapping[str, str]) -> go.Figure:
     """Each arm's mean and 95 % interval, over one faint dot per participant."""
     names, estimates = [plain(labels[arm]) for arm in by_arm.means], by_arm.estimates.values()
-    means = np.array(list(by_arm.means.values()))
+    means = list(by_arm.means.values())
     figure = go.Figure()
     figure.add_scatter(
-        x=means.ravel(),
-        y=np.repeat(names, means.shape[1]).tolist(),
+        x=np.concatenate(means),
+        y=np.repeat(names, [len(each) for each in means]).tolist(),
         mode="markers",
         marker={"color": FAINT, "size": 8},
         name="Participant",
@@ -44,7 +46,7 @@ def arms_figure(metric: str, by_arm: MetricByArm, labels: dict[str, str]) -> go.
         },
         name="Mean",
     )
-    is_pcc = metric.startswith("pcc")
+    is_pcc, is_share = metric.startswith("pcc"), metric.startswith("top")
     if by_arm.chance is not None:
         reference_line(figure, "mean only" if is_pcc else "chance", x=by_arm.chance)
     return finish(
@@ -52,7 +54,7 @@ def arms_figure(metric: str, by_arm: MetricByArm, labels: dict[str, str]) -> go.
         110 + 34 * len(names),
         showlegend=False,
         margin={"t": 10},
-        xaxis={"title": METRIC_LABELS[metric], "tickformat": ".2f" if is_pcc else ".0%"},
+        xaxis={"title": METRIC_LABELS[metric], "tickformat": ".1~%" if is_share else ".3~f"},
         yaxis={"type": "category", "range": [len(names) - 0.5, -1]},
     )
 

@@ -14,7 +14,7 @@ from eegsight.analysis.fusion import (
 )
 from eegsight.analysis.scores import mean_only_pcc, pcc_spaces
 from eegsight.decode.nearest import best_columns
-from eegsight.decode.preview import Previewer
+from eegsight.decode.preview import Previewer, has_preview
 from eegsight.figures.style import data_url
 from eegsight.models.metrics import unit_rows
 from eegsight.study.reader import Gallery, Result
@@ -45,8 +45,10 @@ class Lab:
         }
         if study.train and targets.train_directions is not None:
             spaces["clip"]["neighbours"] = self._nearest(study.train, targets.train_directions, row)
-        if "vae" in spaces:
+        if has_preview(self.result):
             spaces["vae"] |= self._previews(row)
+        else:
+            spaces.pop("vae", None)
         return {
             "row": row,
             "concept": study.test.concepts[row],

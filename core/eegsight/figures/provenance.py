@@ -1,11 +1,28 @@
 """A result's pipeline (TDE-Net, figure 1), origin and settings, as plain text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from eegsight.analysis.scores import pcc_spaces
+from eegsight.decode.rescaling import BATCH_CAVEAT, depends_on_batch
+from eegsight.decode.stored import decode_entry
 from eegsight.study.reader import Result
 
 Step = tuple[str, str, str]  # Title, detail, and the space it serves, if only one.
+
+
+def origin_mark(result: Result) -> str:
+    return f"{result.study.manifest.origin.capitalize()} EEG."
+
+
+def batch_mark(results: Sequence[Result]) -> str:
+    """What must be said wherever these results' pictures are shown or scored; often nothing."""
+    names = dict.fromkeys(result.name for result in results if depends_on_batch(result))
+    return f"{', '.join(names)}: {BATCH_CAVEAT}" if names else ""
+
+
+def marks(results: Sequence[Result]) -> str:
+    return f"{origin_mark(results[0])} {batch_mark(results)}".strip()
 
 
 def pipeline_stages(result: Result) -> list[list[Step]]:
@@ -14,6 +31,11 @@ def pipeline_stages(result: Result) -> list[list[Step]]:
     if entry.window is None:
         return []
     start, stop = (round(1000 * edge) for edge in entry.window)
+    eeg = [("EEG", f"{len(entry.channels)} electrodes, {start} to {stop} ms", "")]
+    if not pcc_spaces(result):
+        label = method.arms[method.main_arm].label
+        shared = ("Learned space", f"{_shape(result, 'clip')} values, shared with pictures", "clip")
+        return [eeg, [("EEG encoder", label, "")], [shared], [("Meaning", "Ranking", "clip")]]
     streams = {name for space in method.spaces for name in method.streams(space)}
     described = {
         "structural": (
@@ -34,7 +56,7 @@ def pipeline_stages(result: Result) -> list[list[Step]]:
     }
     spaces = [space for space in uses if space in method.spaces]
     stages = [
-        [("EEG", f"{len(entry.channels)} electrodes, {start} to {stop} ms", "")],
+        eeg,
         [step for name, step in described.items() if name in streams],
         [(f"Ridge to {s.upper()}", f"{_shape(result, s)} values", s) for s in spaces],
         [
@@ -44,6 +66,8 @@ def pipeline_stages(result: Result) -> list[list[Step]]:
         ],
         [(*uses[s], s) for s in spaces],
     ]
+    if decode_entry(result, method.main_arm, "unclip"):
+        stages.append([("Stable UnCLIP", "VAE latent as the start, CLIP as the condition", "")])
     return [stage for stage in stages if stage]
 
 
@@ -77,6 +101,7 @@ def provenance(result: Result) -> list[tuple[str, str]]:
         ),
         ("Data fingerprint", f"{entry.fingerprint} ({result.subject})"),
         ("Versions", ", ".join(f"{name} {number}" for name, number in method.versions.items())),
+        ("Pictures", batch_mark([result])),
         *(("Note", text) for text in entry.notes),
     ]
     return [row for row in rows if row[1]]

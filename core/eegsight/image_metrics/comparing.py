@@ -7,6 +7,7 @@ from pathlib import Path
 from eegsight.data.stimuli import open_test_stimuli
 from eegsight.image_metrics.pairing import pair_pictures
 from eegsight.image_metrics.scorer import Scorer
+from eegsight.names import split_names
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ def compare_images(
     reconstructions: str | Path,
     originals: str | Path,
     *,
-    metrics: Sequence[str] | None = None,
+    metrics: str | Sequence[str] | None = None,
     protocol: str = "mindeye",
     device: str = "auto",
     weights: Mapping[str, str] | None = None,
@@ -32,6 +33,6 @@ def compare_images(
     `weights` gives a local file or folder in place of a metric's checkpoint.
     """
     truth = open_test_stimuli(Path(originals).expanduser()).test
-    scorer = Scorer(truth, metrics, protocol, device, weights)
+    scorer = Scorer(truth, split_names(metrics), protocol, device, weights)
     (scores,) = scorer.score([pair_pictures(Path(reconstructions).expanduser(), truth)])
     return Comparison({name: float(each.mean()) for name, each in scores.items()}, scorer.missing)

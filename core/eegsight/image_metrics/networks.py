@@ -61,7 +61,7 @@ class Network:
             cause = str(error).strip().partition("\n")[0][:200]
             raise EEGSightError(
                 f"The weights {weights or checkpoint.name} could not be loaded ({cause}). "
-                f"Download {checkpoint.url} and give that file as this metric's weights."
+                f"Download {checkpoint.url} and pass --weights {name}=FILE."
             ) from None
         self.name, self.device = name, device
         self._prepare = _Preparation(

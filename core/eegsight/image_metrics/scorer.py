@@ -1,7 +1,6 @@
 """Any of the eight metrics, for sets of reconstructions of the same originals."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,8 +19,8 @@ if TYPE_CHECKING:
 class Scorer:
     """Scores reconstructions of `originals` by `metrics`, or by all eight.
 
-    `weights` gives a local file or folder in place of a metric's checkpoint. Networks load once,
-    on first use; one that cannot be loaded is not tried again.
+    `weights` gives a local file or folder in place of a metric's checkpoint. A network loads when
+    it is first needed. If it cannot, `missing` has the reason for its metrics from then on.
     """
 
     def __init__(
@@ -32,23 +31,35 @@ class Scorer:
         device: str = "auto",
         weights: Mapping[str, str] | None = None,
     ) -> None:
-        check_choice("protocol", protocol, PROTOCOLS)
-        for metric in metrics or ():
+        self.originals, self.protocol, self.device = originals, protocol.lower(), device
+        check_choice("protocol", self.protocol, PROTOCOLS)
+        wanted = METRICS if metrics is None else [metric.lower() for metric in metrics]
+        for metric in wanted:
             check_choice("image metric", metric, METRICS)
-        if not len(originals):
-            raise EEGSightError("There are no originals to compare with. Give at least one.")
-        self.originals, self.protocol, self.device = originals, protocol, device
-        self.metrics = [metric for metric in METRICS if metrics is None or metric in metrics]
+        self.metrics = [metric for metric in METRICS if metric in wanted]
+        self.missing: dict[str, str] = {}
+        if device != "auto":
+            resolve_device(device)  # A wrong one is a mistake, not a reason for a missing metric.
         self._weights = _weights_by_network(weights or {})
+        self._networks: dict[str | None, Network] = {}
 
-    @property
-    def missing(self) -> dict[str, str]:
-        """The reason for each metric that cannot be computed."""
-        outcomes = {metric: self._networks.get(METRICS[metric].network) for metric in self.metrics}
-        return {metric: why for metric, why in outcomes.items() if isinstance(why, str)}
+    def available(self, metrics: Iterable[str] | None = None) -> list[str]:
+        """Those of these metrics, or of all chosen ones, that can be computed."""
+        metrics = list(self.metrics if metrics is None else metrics)
+        for metric in metrics:
+            name = METRICS[metric].network
+            if name and name not in self._networks and metric not in self.missing:
+                try:
+                    self._networks[name] = self._load(name, METRICS[metric].kind)
+                except EEGSightError as error:
+                    alike = (other for other in self.metrics if METRICS[other].network == name)
+                    self.missing |= dict.fromkeys(alike, str(error))
+        return [metric for metric in metrics if metric not in self.missing]
 
-    def score(self, sets: Sequence[PictureSet]) -> list[dict[str, np.ndarray]]:
-        """For each set, the values (pictures,) of each metric that is not `missing`.
+    def score(
+        self, sets: Sequence[PictureSet], metrics: Iterable[str] | None = None
+    ) -> list[dict[str, np.ndarray]]:
+        """For each set, the values (pictures,) of each available metric.
 
         Row i of a set is the reconstruction of original i, as `pair_pictures` arranges them.
         """
@@ -58,47 +69,30 @@ class Scorer:
                     f"{pictures.folder} gives {len(pictures)} reconstructions for "
                     f"{len(self.originals)} originals. Give one for each."
                 )
-        if not sets:
-            return []
-        available = [metric for metric in self.metrics if metric not in self.missing]
-        parts = []
-        if any(METRICS[metric].kind == "pixels" for metric in available):
-            parts.append(score_pixels(self.originals, sets, PROTOCOLS[self.protocol]))
-        for network in self._networks.values():
-            if not isinstance(network, str):
-                parts.append(score_features(self.originals, sets, network))
+        metrics = self.available(metrics)
+        parts = {
+            name: score_features(self.originals, sets, self._networks[name])
+            if name
+            else score_pixels(self.originals, sets, PROTOCOLS[self.protocol])
+            for name in dict.fromkeys(METRICS[metric].network for metric in metrics)
+        }
         return [
-            {name: part[index][name] for name in available for part in parts if name in part[index]}
+            {metric: parts[METRICS[metric].network][index][metric] for metric in metrics}
             for index in range(len(sets))
         ]
 
-    @cached_property
-    def _networks(self) -> "dict[str | None, Network | str]":
-        """Each network that is needed, or the reason why it cannot serve."""
-        needed = {name: METRICS[m] for m in self.metrics if (name := METRICS[m].network)}
-        if not needed:
-            return {}
-        try:
-            require_training_extra("This metric")
-        except EEGSightError as error:
-            return dict.fromkeys(needed, str(error))
+    def _load(self, name: str, kind: str) -> "Network":
+        if kind == "two-way" and len(self.originals) < 2:
+            raise EEGSightError("Two-way identification needs two pictures or more.")
+        require_training_extra("This metric")
         from eegsight.image_metrics.networks import Network
 
-        device = resolve_device(self.device)
-        networks: dict[str | None, Network | str] = {}
-        for name, metric in needed.items():
-            if metric.kind == "two-way" and len(self.originals) < 2:
-                networks[name] = "Two-way identification needs two pictures or more."
-                continue
-            try:
-                networks[name] = Network(name, self.protocol, device, self._weights.get(name))
-            except EEGSightError as error:
-                networks[name] = str(error)
-        return networks
+        return Network(name, self.protocol, resolve_device(self.device), self._weights.get(name))
 
 
 def _weights_by_network(weights: Mapping[str, str]) -> dict[str, str]:
     networks = {name: metric.network for name, metric in METRICS.items() if metric.network}
+    networks["alexnet"] = "alexnet"
     chosen: dict[str, str] = {}
     for metric, path in weights.items():
         check_choice("metric with weights named", metric, networks)

@@ -49,7 +49,7 @@ def import_latents(
     simulated
         Whether the predictions come from simulated EEG.
     """
-    predictions, truth = _matrix(predicted, "predicted"), _matrix(targets, "targets")
+    predictions, truth = read_matrix(predicted, "predicted"), read_matrix(targets, "targets")
     stimuli = open_test_stimuli(Path(images))
     sources = [s if isinstance(s, str | Path) else "the array" for s in (predicted, targets)]
     if predictions.shape != truth.shape:
@@ -62,9 +62,7 @@ def import_latents(
             f"{sources[0]} has {len(truth)} rows, but {stimuli.test.folder} has "
             f"{len(stimuli.test)} pictures. Each row needs exactly one picture: check --images."
         )
-    subject, key = participant_name(subject), _content_digest(truth)
-    if not (name.strip() and subject):
-        raise EEGSightError("The name and the subject cannot be empty. Give each a word or number.")
+    subject, key = checked_subject(name, subject), content_digest(truth)
     method = MethodEntry(
         recipe="import",
         protocol="imported",
@@ -73,7 +71,7 @@ def import_latents(
         spaces={"clip": key},
         arms={ARM: Arm(label="Imported", streams={"clip": [ARM]})},
     )
-    result = ResultEntry(fingerprint=_content_digest(predictions), repetitions=repetitions)
+    result = ResultEntry(fingerprint=content_digest(predictions), repetitions=repetitions)
     writer = StudyWriter(Path(out), "simulated" if simulated else "recorded", stimuli)
     writer.is_finished(name, method, subject, result.fingerprint, overwrite)
     source = Path(targets).name if isinstance(targets, str | Path) else "array"
@@ -83,6 +81,12 @@ def import_latents(
         name, method, subject, result, {"clip": {ARM: predictions}}, {}, {}, overwrite
     )
     return Study(Path(out))
+
+
+def checked_subject(name: str, subject: str | int) -> str:
+    if not (name.strip() and participant_name(subject)):
+        raise EEGSightError("The name and the subject cannot be empty. Give each a word or number.")
+    return participant_name(subject)
 
 
 def read_array(source: str | Path) -> np.ndarray:
@@ -131,7 +135,7 @@ def _read_npz(path: Path) -> dict[str, np.ndarray]:
     return explaining(path, read)
 
 
-def _matrix(source: ArraySource, role: str) -> np.ndarray:
+def read_matrix(source: ArraySource, role: str) -> np.ndarray:
     is_file = isinstance(source, str | Path)
     array = read_array(source) if isinstance(source, str | Path) else np.asarray(source)
     name = source if is_file else f"The {role} array"
@@ -151,5 +155,5 @@ def _matrix(source: ArraySource, role: str) -> np.ndarray:
     return matrix
 
 
-def _content_digest(matrix: np.ndarray) -> str:
+def content_digest(matrix: np.ndarray) -> str:
     return hashlib.sha256(matrix.data).hexdigest()[:24]

@@ -1,0 +1,1 @@
+"""Figures, tables and a methods paragraph, ready for a paper."""
