@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -136,7 +137,8 @@ class PictureFinder:
 
         def agreement(picture: str) -> tuple[int, bool]:
             own = _parts(picture)[:-1]
-            shared = len(os.path.commonprefix([folders[::-1], own[::-1]]))
+            pairs = zip(reversed(folders), reversed(own), strict=False)
+            shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
             return shared, bool(folders) and shared == len(own)
 
         best = max(map(agreement, ids), default=(0, False))

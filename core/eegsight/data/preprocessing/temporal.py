@@ -119,11 +119,10 @@ def _matrix(timing: Timing, n_times: int, sfreq: float, tmin: float, filtering: 
         return np.pad(matrix, ((start, n_times - 1 - last), (0, 0)))
 
     taps = mne.filter.create_filter(None, sfreq, *timing.band(sfreq), verbose="error")
-    offsets, weights = np.arange(len(taps)) - len(taps) // 2, np.zeros((n_times, timing.n_times))
-    # Beyond the epoch its edge values continue, as in `mne.Epochs.filter`.
+    weights = np.zeros((n_times, timing.n_times))
+    # The epoch is mirrored outwards. Repeating an edge sample would turn its noise into a drift.
+    sources = np.pad(np.arange(n_times), len(taps) // 2, "reflect")
     for part in np.array_split(np.arange(len(kept)), -(-len(kept) // 256)):
-        spread = [
-            np.bincount((k + offsets).clip(0, n_times - 1), taps, n_times) for k in kept[part]
-        ]
+        spread = [np.bincount(sources[k : k + len(taps)], taps, n_times) for k in kept[part]]
         weights += np.transpose(spread) @ matrix[part]
     return weights

@@ -9,6 +9,7 @@ from eegsight.data.readers.arrays import Format, folder_with
 from eegsight.data.recording import Recording
 
 FILES = ("preprocessed_meg_training.pkl", "preprocessed_meg_zs_test.pkl")
+DATA_KEY = "meg_data"
 
 
 def find_participants(folder: Path, names: Collection[str]) -> dict[str, Path]:
@@ -21,4 +22,4 @@ def read_participant(name: str, folder: Path) -> Participant:
 
 def read_recording(path: Path) -> Recording:
     axes = ("concepts", "pictures", "repetitions", "channels", "times")
-    return Format(path, "meg_data", axes).recording(read_numpy(path))
+    return Format(path, DATA_KEY, axes).recording(read_numpy(path))

@@ -49,7 +49,7 @@ class Record(BaseModel):
     simulated: bool
     numbered: bool
     positions: dict[str, tuple[float, float, float]]
-    trials: dict[Literal["train", "test"], dict[str, list[NonNegativeInt]]]
+    trials: dict[str, dict[str, list[NonNegativeInt]]]
     reports: list[Report]
     notes: list[str]
 
@@ -85,7 +85,7 @@ def _recording(folder: Path, split: str, record: Record) -> Recording:
     path = folder / FILES[split]
     layout = Format(path, "an array", ("trials", "channels", "times"))
     stored = layout.array({layout.key: read_numpy(path)})
-    groups = next((groups for name, groups in record.trials.items() if name == split), {})
+    groups = record.trials.get(split, {})
     trials = padded(list(groups.values()))
     if trials.max(initial=-1) + 1 != stored.shape[0] or len(record.channels) != stored.shape[1]:
         raise EEGSightError(

@@ -1,0 +1,151 @@
+import mne
+import numpy as np
+import pandas as pd
+import pytest
+
+import eegsight
+from eegsight import EEGSightError
+from eegsight.data.stimuli import open_test_stimuli
+from tests.data.experiments import noise_raw, trials_of, write_flat_pictures
+
+CODES = [3, 1, 2, 4, 5, 6, 1, 2, 3, 1, 9, 6]  # 9 is a response.
+SHOWN = [f"p{code - 1:02d}.png" if code < 9 else "" for code in CODES]
+PLAIN = dict.fromkeys(("highpass", "lowpass", "reject")) | {"whiten": False}
+
+
+@pytest.fixture
+def prepare(tmp_path):
+    write_flat_pictures(tmp_path / "pictures", 6)
+
+    def run(recordings, events, out="out", **options):
+        options = {"images": tmp_path / "pictures", "settings": PLAIN} | options
+        eegsight.preprocess(recordings, tmp_path / out, events=events, **options)
+        return eegsight.open_dataset(tmp_path / out)
+
+    return run
+
+
+def mapping():
+    return {code: picture for code, picture in zip(CODES, SHOWN, strict=True) if picture}
+
+
+def test_every_way_to_place_trials_agrees(prepare):
+    raw, events = noise_raw(CODES)
+    onsets = events[:, 0] / 200
+    epochs = mne.Epochs(raw, events, None, -0.2, 0.8, None, preload=True, verbose="error")
+    labelled = epochs.copy()
+    labelled.metadata = pd.DataFrame({"Image": SHOWN})
+    one_code = raw.copy().apply_function(lambda codes: np.sign(codes), [17])
+    later = mne.io.RawArray(raw.get_data(), raw.info, first_samp=1234, verbose="error")
+    annotated = later.copy().drop_channels("stim")
+    names = [f"Stimulus/S{code:3d}" if code < 9 else "Response/R  1" for code in CODES]
+    annotated.set_annotations(mne.Annotations(onsets, 0, names))
+    labels = {"ch_names": raw.ch_names, "recorded_sfreq": 200}
+    ways = [
+        (later, {"onset": onsets, "picture": SHOWN}, {}),
+        (later, {"sample": events[:, 0], "picture": SHOWN}, {}),
+        (raw, {"marker": CODES, "onset": onsets + 37.2, "picture": SHOWN}, {}),
+        (one_code, {"trigger": [1] * len(CODES), "picture": SHOWN}, {}),
+        (
+            annotated,
+            {float(code): f"C:\\lab\\{p[:-4].upper()}" for code, p in mapping().items()},
+            {},
+        ),
+        (annotated, {f"s {code}": picture for code, picture in mapping().items()}, {}),
+        (epochs, mapping(), {}),
+        (epochs.copy().drop([10], verbose="error"), {"picture": SHOWN, "n": CODES}, {}),
+        (labelled.drop([10], verbose="error"), None, {}),
+        (raw.get_data(), mapping(), labels),
+        (epochs.get_data(), {"picture": SHOWN, "n": CODES}, labels | {"recorded_tmin": -0.2}),
+    ]
+    (expected,) = prepare(raw, mapping()).participants
+    assert sorted([*expected.train.counts, *expected.test.counts]) == [1, 1, 2, 2, 2, 3]
+    for number, (recording, table, options) in enumerate(ways):
+        (found,) = prepare(recording, table, f"out{number}", **options).participants
+        assert found.test.pictures == expected.test.pictures, number
+        np.testing.assert_allclose(trials_of(found.train), trials_of(expected.train), atol=1e-10)
+
+
+def test_details_come_through_and_whole_concepts_are_held_out(prepare, tmp_path):
+    concepts = ["cat", "Cat", "dog", "dog", "pear", "fig"]
+    table = {
+        "event": range(1, 7),
+        "picture": sorted(set(SHOWN) - {""}),
+        "concept": concepts,
+        "category": ["animal", "Animal.", "animal", "", "food", "food"],
+        "caption": [f"A {concept}, alone" for concept in concepts],
+    }
+    raw, tested = noise_raw(CODES)[0], set()
+    for seed in range(3):
+        stimuli = prepare(raw, table, f"out{seed}", settings=PLAIN | {"seed": seed}).stimuli
+        assert len(set(stimuli.test.concepts)) == 2
+        assert not set(stimuli.test.concepts) & set(stimuli.train.concepts)
+        tested |= set(stimuli.test.concepts)
+    assert len(tested) > 2
+    assert stimuli.description.categorise(["cat", "dog", "fig"]) == ["animal", "animal", "food"]
+    assert stimuli.captions["p04.png"] == "A pear, alone"
+    assert open_test_stimuli(tmp_path / "out2").test == stimuli.test
+
+
+def test_participants_share_one_list_whoever_is_chosen(prepare, tmp_path):
+    table = {"event": range(1, 7), "picture": sorted(set(SHOWN) - {""})}
+    table["split"] = ["train"] * 3 + ["Test"] * 3
+    prepare({1: noise_raw(CODES)[0]}, table)
+    dataset = prepare({"ann": noise_raw([1, 1, 3, 3, 4, 6])[0]}, table)
+    assert [p.name for p in dataset.participants] == ["ann", "sub-01"]
+    assert dataset.participants[0].train.counts.tolist() == [2, 0, 2]
+    for alone in (
+        eegsight.open_dataset(tmp_path / "out", subjects=1),
+        eegsight.open_dataset(tmp_path / "out/sub-01"),
+    ):
+        assert alone.stimuli.test.ids == dataset.stimuli.test.ids == ("p03.png", "p05.png")
+        assert "1 test pictures are left out" in alone.notes[0]
+    with pytest.raises(EEGSightError, match="another split"):
+        prepare({3: noise_raw(CODES)[0]}, table | {"split": table["split"][::-1]})
+
+
+def test_files_find_their_participants_and_tables(prepare, tmp_path):
+    for name, codes in (
+        ("sub-1/run1", CODES),
+        ("sub-1/run2", CODES[:6]),
+        ("sub-2/run1", CODES[::-1]),
+    ):
+        raw, events = noise_raw(codes)
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        raw.save(tmp_path / f"{name}_raw.fif", verbose="error")
+        table = {"onset": events[:, 0] / 200, "image": [mapping().get(code) for code in codes]}
+        pd.DataFrame(table).to_csv(tmp_path / f"{name}_events.TSV", sep="\t", index=False)
+    for out in ("out", "again"):  # The first run's copies of the pictures confuse no later one.
+        dataset = prepare(tmp_path, None, out, images=None)
+        trials = {p.name: p.train.counts.sum() + p.test.counts.sum() for p in dataset.participants}
+        assert trials == {"sub-01": 17, "sub-02": 11}
+    with pytest.raises(EEGSightError, match="does not say which belong to"):
+        prepare(tmp_path, tmp_path / "sub-1/run1_events.TSV", "third")
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (
+            "event,picture\n7,p00\n8,p01\n10,p02\n11,p03",
+            r"none of the events.*Its own are: 1, 2, 3",
+        ),
+        ("event,picture\n1,p00\n2,../table.csv", r"missing from.*table\.csv"),
+        ("event,picture\n1,p00\n2,p01", "2 concepts.*needs 4"),
+        ("event,picture\n1,p00\n1,p01\n2,p02\n3,p03", "line 3, gives event 1 a second picture"),
+        ("event,picture\n1,p00\n,p01\n2,p02\n3,p03", "line 3, has a picture but no event"),
+        ("event,picture,split\n1,p00,train\n2,p00,test", "line 3, gives p00 the split 'test'"),
+        ("event,picture,split\n1,p00,train\n2,p01,dev", "line 3, has the split 'dev'"),
+        ("event,picture,split\n1,p00,train\n2,p01,test\n3,p02,", "no split for p02"),
+        ("onset;picture;split\n1,5;p00;train\n3;p01;test", "line 2, has the onset '1,5'"),
+        ("onset,picture,split\n1500,p00,train\n9000,p01,test", "line 3.*far outside"),
+        ("onset,picture,split\n2,p00,train\n2,p01,test", "at the same moment"),
+        ("picture,split\np00,train\np01,test", "does not say when"),
+    ],
+)
+def test_bad_tables_are_named_and_nothing_is_written(prepare, tmp_path, text, cause):
+    (tmp_path / "table.csv").write_text(text)
+    with pytest.raises(EEGSightError, match=cause) as error:
+        prepare(noise_raw(CODES)[0], tmp_path / "table.csv")
+    assert "table.csv" in str(error.value)
+    assert not (tmp_path / "out").exists()
