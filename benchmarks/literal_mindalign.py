@@ -38,13 +38,13 @@ def encode(model: Any, eeg: torch.Tensor) -> torch.Tensor:
 
 def graph_attention(layer: Any, eeg: torch.Tensor) -> torch.Tensor:
     """aᵀ[W hᵢ ‖ W hⱼ] as a sum of two terms: forming every pair would make a slower baseline."""
-    nodes, (own, other) = layer.project(eeg), layer.attend.weight
+    nodes, (own, other) = _linear(layer.project, eeg), layer.attend.weight
     scores = (nodes * own).sum(dim=-1)[:, :, None] + (nodes * other).sum(dim=-1)[:, None]
     return F.leaky_relu(scores, 0.2).softmax(dim=-1) @ nodes
 
 
 def transformer(layer: Any, eeg: torch.Tensor) -> torch.Tensor:
-    tokens = _drop(layer, layer.embed(eeg))
+    tokens = _drop(layer, _linear(layer.embed, eeg))
     weights, biases = layer.query_key_value.weight.chunk(3), layer.query_key_value.bias.chunk(3)
     query, key, value = (
         F.linear(tokens, weight, bias).unflatten(-1, (4, -1))
@@ -52,9 +52,9 @@ def transformer(layer: Any, eeg: torch.Tensor) -> torch.Tensor:
     )
     scores = torch.einsum("bihd,bjhd->bhij", query, key) / query.shape[-1] ** 0.5
     attended = torch.einsum("bhij,bjhd->bihd", _drop(layer, scores.softmax(dim=-1)), value)
-    tokens = layer.norms[0](tokens + _drop(layer, layer.merge(attended.flatten(2))))
-    hidden = _drop(layer, F.gelu(layer.expand(tokens)))
-    return layer.norms[2](layer.norms[1](tokens + _drop(layer, layer.contract(hidden))))
+    tokens = layer.norms[0](tokens + _drop(layer, _linear(layer.merge, attended.flatten(2))))
+    hidden = _drop(layer, F.gelu(_linear(layer.expand, tokens)))
+    return layer.norms[2](layer.norms[1](tokens + _drop(layer, _linear(layer.contract, hidden))))
 
 
 def patches(layer: Any, eeg: torch.Tensor) -> torch.Tensor:
@@ -73,3 +73,7 @@ def residual_head(head: Any, values: torch.Tensor) -> torch.Tensor:
 
 def _drop(layer: Any, values: torch.Tensor) -> torch.Tensor:
     return F.dropout(values, layer.dropout.p, layer.training)
+
+
+def _linear(layer: Any, values: torch.Tensor) -> torch.Tensor:
+    return F.linear(values, layer.weight, layer.bias)

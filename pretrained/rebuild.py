@@ -14,7 +14,21 @@ from pretrained.stamps import compose_pictures
 DEMO = Path(__file__).parent / "demo"
 NOTICES = ("NOTICE.md", "GPL-2.0.txt")
 BUDGET_BYTES = 40_000_000
-SMALL = ("--set", "precision=float16", "--set", "save_weights=none")
+SMALL = {"precision": "float16", "save_weights": "none"}
+BRIEF_PRETRAINING = {"pretraining.width": 64, "pretraining.depth": 1}
+# Each run's method and settings. Training is far shorter than the papers'.
+RUNS: list[tuple[str, dict[str, object]]] = [
+    ("tdenet", {}),
+    ("linear", {"vae": "false"}),
+    ("mindalign", BRIEF_PRETRAINING | {"pretraining.epochs": 5, "alignment.epochs": 30}),
+    ("nice", {"epochs": 30}),
+    ("linear-contrastive", {"epochs": 30}),
+    (
+        "mindalign",
+        BRIEF_PRETRAINING | {"pretraining.epochs": 2, "epochs": 12, "protocol": "across"},
+    ),
+    ("nice", {"epochs": 12, "protocol": "across"}),
+]
 
 
 def eegsight(*arguments: object) -> None:
@@ -38,7 +52,11 @@ def main() -> None:
             )
         compose_pictures(options.stamps, pictures)
     eegsight("simulate", "--pictures", pictures, "--out", data, "--subjects", 4)
-    eegsight("run", "tdenet", "--data", data, "--out", study, *SMALL)
+    for method, settings in RUNS:
+        pairs = (f"--set={key}={value}" for key, value in (SMALL | settings).items())
+        eegsight("run", method, "--data", data, "--out", study, *pairs)
+    for sweep in ("windows", "regions", "bands"):
+        eegsight("sweep", sweep, "--method", "linear", "--data", data, "--out", study)
     publish(study)
 
 

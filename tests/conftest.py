@@ -74,6 +74,24 @@ def study(planted, tiny, tmp_path_factory):
     return eegsight.run("tdenet", planted, out, settings=tiny | {"epochs": 6}, device="cpu")
 
 
+@pytest.fixture(scope="session")
+def brief(tiny):
+    """MindAlign's settings, with a short window, a small decoder and few epochs."""
+    pretraining = {"epochs": 2, "width": 16, "depth": 1}
+    return {
+        "clip_model": tiny["clip_model"],
+        "window": (0.05, 0.35),
+        "epochs": 25,
+        "pretraining": pretraining,
+    }
+
+
+@pytest.fixture(scope="session")
+def aligned(planted, brief, tmp_path_factory):
+    """MindAlign on the planted data. Read only."""
+    return eegsight.run("mindalign", planted, tmp_path_factory.mktemp("aligned"), settings=brief)
+
+
 @pytest.fixture
 def study_copy(study, tmp_path):
     return Path(shutil.copytree(study.path, tmp_path / "copy"))

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import save_file
 
 
-def open_clip_model(folder):
+def open_clip_model(folder, seed=0):
     import open_clip
 
     config = {
@@ -26,7 +26,7 @@ def open_clip_model(folder):
             "layers": 1,
         },
     }
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     folder.mkdir()
     save_file(open_clip.CLIP(**config).state_dict(), folder / "open_clip_model.safetensors")
     (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
@@ -92,3 +92,108 @@ def unclip_pipeline():
         ),
         vae=vae(),
     )
+
+
+def cn_clip(folder):
+    """The authors' checkpoint layout. Returns the image tower, BERT and the text projection."""
+    import transformers
+    from open_clip.modified_resnet import ModifiedResNet
+
+    torch.manual_seed(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "a", "dog", "[MASK]"]
+    visual = ModifiedResNet((1, 2, 1, 1), 16, heads=2, width=4).eval()
+    sizes = {"hidden_size": 64, "num_attention_heads": 1, "intermediate_size": 256}
+    bert = transformers.BertModel(
+        transformers.BertConfig(vocab_size=7, num_hidden_layers=3, **sizes)
+    )
+    projection = torch.randn(64, 16)
+    state = {
+        **{f"visual.{name}": value for name, value in visual.state_dict().items()},
+        **{f"bert.{name}": value for name, value in bert.state_dict().items()},
+        "text_projection": projection,
+        "logit_scale": torch.ones(()),
+    }
+    folder.mkdir()
+    saved = {"epoch": 1, "state_dict": {f"module.{name}": value for name, value in state.items()}}
+    torch.save(saved, folder / "clip_cn_rn50.pt")
+    (folder / "vocab.txt").write_text("\n".join(words))
+    return visual, bert.eval(), projection
+
+
+def _chat(image_tokens):
+    """A word-level tokenizer, a chat template, and the sizes of a language model for them."""
+    import tokenizers
+    import transformers
+
+    words = ["<pad>", "<unk>", "<end>", *image_tokens, *(f"word{n}" for n in range(200))]
+    splitter = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({w: n for n, w in enumerate(words)}, "<unk>")
+    )
+    splitter.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=splitter,
+        pad_token="<pad>",
+        eos_token="<end>",
+        extra_special_tokens=image_tokens,
+    )
+    template = (
+        "{% for part in messages[0].content %}{% if part.type == 'image' %}"
+        + "".join(image_tokens)
+        + "{% else %} {{ part.text }}{% endif %}{% endfor %}"
+        + "{% if add_generation_prompt %} word0{% endif %}"
+    )
+    sizes = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    text = {
+        "vocab_size": len(words),
+        "num_key_value_heads": 2,
+        "pad_token_id": 0,
+        "initializer_range": 0.5,
+    }
+    torch.manual_seed(0)
+    return tokenizer, template, sizes, sizes | text | {"bos_token_id": None, "eos_token_id": 2}
+
+
+def llava(folder):
+    import transformers
+
+    tokenizer, template, sizes, text = _chat(["<image>"])
+    config = transformers.LlavaConfig(
+        vision_config=transformers.CLIPVisionConfig(image_size=16, patch_size=8, **sizes),
+        text_config=transformers.LlamaConfig(**text),
+        image_token_index=3,
+    )
+    transformers.LlavaForConditionalGeneration(config).save_pretrained(folder)
+    transformers.LlavaProcessor(
+        transformers.CLIPImageProcessor(size=16, crop_size=16),
+        tokenizer,
+        patch_size=8,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=template,
+    ).save_pretrained(folder)
+
+
+def qwen2_vl(folder):
+    import transformers
+
+    tokenizer, template, _, text = _chat(["<|vision_start|>", "<|image_pad|>", "<|vision_end|>"])
+    config = transformers.Qwen2VLConfig(
+        text_config=text
+        | {"rope_parameters": {"rope_type": "default", "mrope_section": [2, 1, 1]}},
+        vision_config={"depth": 1, "embed_dim": 16, "hidden_size": 16, "num_heads": 2},
+        vision_start_token_id=3,
+        image_token_id=4,
+        vision_end_token_id=5,
+    )
+    transformers.Qwen2VLForConditionalGeneration(config).save_pretrained(folder)
+    transformers.Qwen2VLProcessor(
+        transformers.Qwen2VLImageProcessor(),
+        tokenizer,
+        transformers.Qwen2VLVideoProcessor(),
+        chat_template=template,
+    ).save_pretrained(folder)

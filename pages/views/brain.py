@@ -4,8 +4,10 @@ import streamlit as st
 from eegsight.analysis.evoked import read_evoked
 from eegsight.figures.brain import butterfly_figure, patterns_figure, timing_figure, windows_figure
 from eegsight.figures.scalp import can_be_mapped, electrodes_figure, scalp_figure
+from eegsight.figures.sweeps import WINDOW_KINDS
+from pages.shell.exhibits import show_sweep
 from pages.shell.session import current_view
-from pages.shell.widgets import RUN_TDENET, chart, lacking, note, notice, switch
+from pages.shell.widgets import RUN_TDENET, chart, heading, lacking, note, notice, switch
 
 NO_POSITIONS = (
     "These channels have no names from the 10-05 system, so they cannot be placed on a head."
@@ -78,11 +80,13 @@ def show_weights() -> None:
 
 
 def show_windows() -> None:
-    spaces = result.method.spaces
-    for space, column in zip(spaces, st.columns(len(spaces)), strict=True):
-        with column:
-            chart(windows_figure(result, space))
-    note("The linear anchor, refitted on ever longer windows. A rise is time that adds signal.")
+    show_sweep(result, "windows", WINDOW_KINDS)
+    if spaces := [space for space in result.method.spaces if f"windows/{space}" in result.arrays]:
+        heading(f"PCC by time window, {result.subject}")
+        for space, column in zip(spaces, st.columns(len(spaces)), strict=True):
+            with column:
+                chart(windows_figure(result, space))
+        note("The linear anchor, refitted on ever longer windows. A rise is time that adds signal.")
 
 
 if entry.window is None or result.subject not in view.study.manifest.evoked:
@@ -97,5 +101,7 @@ else:
         "EEG patterns": show_patterns,
         "Channel weights": show_weights,
         "Time windows": show_windows,
+        "Regions": lambda: show_sweep(result, "regions", ["regions"]),
+        "Bands": lambda: show_sweep(result, "bands", ["bands"]),
     }
     parts[switch("View", list(parts))]()

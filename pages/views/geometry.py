@@ -9,20 +9,26 @@ from eegsight.analysis.geometry import (
 )
 from eegsight.analysis.retrieval import picture_ranks
 from eegsight.figures.geometry import embedding_figure, rsm_figures
+from eegsight.reporting.mindalign import categories
 from pages.shell.components import Cell, Group, gallery
+from pages.shell.exhibits import show_exhibits
 from pages.shell.session import choose, current_view
 from pages.shell.widgets import chart, exploring, heading, note, notice, switch
 
 view = current_view()
 result, test = view.result, view.study.test
 with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-    part = switch("View", ["Similarity matrices", *EMBEDDERS])
-    centred = result.targets("clip").mean is not None and st.toggle(
-        "Subtract the training mean",
-        value=True,
-        help="CLIP latents share a large mean, which hides their differences. The paper keeps it.",
+    part = switch("View", ["Similarity matrices", "Categories", *EMBEDDERS])
+    centred = (
+        part != "Categories"
+        and result.targets("clip").mean is not None
+        and st.toggle(
+            "Subtract the training mean",
+            value=True,
+            help="CLIP latents share a large mean that hides differences. The paper keeps it.",
+        )
     )
-alpha = exploring(view, "clip")
+alpha = None if part == "Categories" else exploring(view, "clip")
 true, predicted = directions(result, view.arm, alpha, centred)
 
 
@@ -32,7 +38,11 @@ def select_clicked() -> None:
             choose(picture=point["customdata"])
 
 
-if part not in EMBEDDERS:
+if part == "Categories":
+    whose = switch("Participants", ["All participants", "This participant"])
+    if not show_exhibits(categories(result, whose == "All participants")):
+        notice("These pictures have one category. A pictures.json beside them can give more.")
+elif part not in EMBEDDERS:
     matrices = similarity_matrices(true, predicted)
     figures = rsm_figures(matrices, test.concepts)
     for (title, figure), column in zip(figures.items(), st.columns(3), strict=True):

@@ -5,9 +5,8 @@ import streamlit as st
 
 from eegsight.errors import explain
 from eegsight.figures.provenance import flat_settings, pipeline_stages, provenance
-from eegsight.figures.training import loss_figures
 from pages.shell import session
-from pages.shell.widgets import chart, heading, notice, table
+from pages.shell.widgets import heading, notice, table
 
 result = session.current_view().result
 
@@ -42,8 +41,6 @@ with left:
                 session.choices().clear()
                 session.choose(study=session.study_paths().index(path))
                 st.rerun()
-    for figure in loss_figures(result):
-        chart(figure)
 with right:
     if result.method.settings:
         heading("Settings")

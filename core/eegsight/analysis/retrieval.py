@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from eegsight.decode.nearest import best_columns
 from eegsight.models.metrics import ranks, similarity
 from eegsight.study.reader import Result
 
@@ -38,6 +39,15 @@ def caption_ranks(result: Result, arm: str) -> np.ndarray | None:
     if captions is None or latents is None:
         return None
     return rank_captions(result.latents(arm), latents, captions.test)
+
+
+def nearest_captions(result: Result, rows: Sequence[int], count: int) -> list[list[str]]:
+    """For the EEG of each of these rows, the nearest distinct test captions, best first."""
+    captions, latents = result.method.captions, result.caption_latents
+    assert captions is not None and latents is not None
+    distinct, _ = distinct_captions(captions.test)
+    scores = similarity(result.latents(result.method.main_arm)[list(rows)], latents[distinct], None)
+    return [[captions.test[row] for row in distinct[best]] for best in best_columns(scores, count)]
 
 
 def k_way_accuracy(true_ranks: np.ndarray, n_gallery: int, k: int) -> np.ndarray:

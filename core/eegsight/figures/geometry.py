@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
+from eegsight.analysis.categories import CategorySimilarity
 from eegsight.analysis.geometry import Similarities
 from eegsight.figures.style import CATEGORICAL, DIVERGING, GREY, SEQUENTIAL, finish, plain
 
@@ -37,6 +38,38 @@ def rsm_figures(matrices: Similarities, concepts: Sequence[str]) -> dict[str, go
         "Predicted from EEG": heatmap(matrices.predicted, SEQUENTIAL, low, 1),
         "Predicted − pictures": heatmap(residual, DIVERGING, -largest, largest),
     }
+
+
+def category_figures(
+    found: CategorySimilarity, concepts: Sequence[str]
+) -> tuple[go.Figure, go.Figure]:
+    """The similarities of pictures, ruled by category, and the mean of each block."""
+    names, ends = list(map(plain, found.rows)), np.cumsum(list(map(len, found.rows.values())))
+    middles = ends - (np.diff(ends, prepend=0) + 1) / 2
+    shown = np.where(np.eye(ends[-1], dtype=bool), np.nan, found.matrix)
+    low, high = np.nanquantile(shown, [0.01, 0.99])
+    labels = [f"{plain(concepts[row])} ({row})" for rows in found.rows.values() for row in rows]
+    hover = {"hovertemplate": "%{y}<br>%{x}<br>%{z:.2f}<extra></extra>", "colorscale": SEQUENTIAL}
+    matrix = go.Figure(
+        go.Heatmap(z=shown, x=labels, y=labels, zmin=low, zmax=high, colorbar_thickness=10, **hover)
+    )
+    for edge in ends[:-1] - 0.5:
+        rule = {"type": "line", "line": {"color": "white", "width": 1}}
+        matrix.add_shape(x0=edge, x1=edge, y0=-0.5, y1=ends[-1] - 0.5, **rule)
+        matrix.add_shape(y0=edge, y1=edge, x0=-0.5, x1=ends[-1] - 0.5, **rule)
+    blocks = go.Figure(
+        go.Heatmap(
+            z=found.blocks, x=names, y=names, texttemplate="%{z:.2f}", showscale=False, **hover
+        )
+    )
+    square = {"type": "category", "constrain": "domain", "showgrid": False}
+    for figure, axis in (
+        (matrix, square | {"tickvals": middles, "ticktext": names}),
+        (blocks, square),
+    ):
+        rows = axis | {"autorange": "reversed", "scaleanchor": "x"}
+        finish(figure, 440, xaxis=axis, yaxis=rows, margin={"t": 0})
+    return matrix, blocks
 
 
 def embedding_figure(

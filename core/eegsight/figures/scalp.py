@@ -1,6 +1,6 @@
 """Electrodes and values on a head seen from above (TDE-Net, figure 2 and supplement 4)."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import plotly.graph_objects as go
@@ -15,14 +15,20 @@ REACH = 0.3  # Colour is drawn only this near an electrode, in head radii.
 
 
 def can_be_mapped(evoked: Evoked) -> bool:
-    """Whether any electrode has a name from the 10-05 system, and so a position."""
+    """Whether any electrode has a position: a measured one, or that of its 10-05 name."""
     return bool(np.isfinite(evoked.positions).any())
 
 
 def electrodes_figure(evoked: Evoked, used: Collection[str]) -> go.Figure:
+    unused = [name for name in evoked.channels if name not in used]
+    return groups_figure(evoked, {"Used by the method": (used, BLUE), "Not used": (unused, FAINT)})
+
+
+def groups_figure(evoked: Evoked, groups: Mapping[str, tuple[Collection[str], str]]) -> go.Figure:
+    """Each group's electrodes in its colour."""
     figure = go.Figure()
-    for name, colour, is_used in (("Used by the method", BLUE, True), ("Not used", FAINT, False)):
-        part = evoked.pick([c for c in evoked.channels if (c in used) == is_used])
+    for name, (channels, colour) in groups.items():
+        part = evoked.pick(list(channels))
         _add_electrodes(figure, part, name=name, marker={"color": colour, "size": 10})
     return _on_head(figure)
 

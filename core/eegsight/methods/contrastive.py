@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from eegsight.cache import Arrays
+from eegsight.data.recording import Trials
 from eegsight.files import digest
 from eegsight.methods.contrastive_settings import BLUR_WIDTHS, ContrastiveSettings
 from eegsight.methods.examples import Examples, hold_out_concepts, load_examples
@@ -29,8 +30,8 @@ class AlignedDecoder:
     scaler: Standardizer
     device: str
 
-    def predict(self, eeg: np.ndarray) -> Latents:
-        scaled = self.scaler(eeg.mean(axis=1))
+    def predict(self, trials: Trials) -> Latents:
+        scaled = self.scaler(trials.averaged())
         return {"clip": {STREAM: apply_in_batches(self.aligner.embed_eeg, scaled, self.device)}}
 
     def gallery(self, latents: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eegsight.cache import Arrays
+from eegsight.data.recording import Trials
 from eegsight.methods.recipe import Latents, Training
 from eegsight.models.metrics import ALPHAS, fusion_weights, inner_products, pcc
 from eegsight.models.ridge import Ridge
@@ -13,6 +14,7 @@ from eegsight.models.spread import signal_and_noise
 
 COLUMNS_PER_BLOCK = 2048
 MAX_SPREAD_REPETITIONS = 8
+MAX_SMALL_WIDTH = 4096
 PROBE_SHARE = 0.5
 Rows = np.ndarray | slice
 
@@ -26,6 +28,28 @@ class Features:
 
 
 RAW = Features(lambda eeg: eeg.reshape(len(eeg), -1), {})
+
+
+def of_epochs(features: Mapping[str, Features], eeg: np.ndarray) -> Arrays:
+    return {kind: each.extract(eeg) for kind, each in features.items()}
+
+
+def of_trials(features: Mapping[str, Features], trials: Trials, group_size: int) -> Arrays:
+    """Each picture's features, averaged over groups of its trials.
+
+    A network fitted on averages of 4 trials misreads the far quieter average of 80. So it gets
+    averages of as many trials as in training, and its outputs are averaged.
+    """
+    counts, extracted = trials.counts.clip(1, trials.data.shape[1]), {}
+    for count in np.unique(counts):
+        rows = np.flatnonzero(counts == count)
+        for group in np.array_split(np.arange(count), max(1, round(count / group_size))):
+            averaged = trials.data[rows, group[0] : group[-1] + 1].mean(axis=1)
+            for kind, values in of_epochs(features, averaged).items():
+                if kind not in extracted:
+                    extracted[kind] = np.zeros((len(counts), values.shape[1]), np.float32)
+                extracted[kind][rows] += values * np.float32(len(group) / count)
+    return extracted
 
 
 @dataclass(frozen=True)
@@ -52,8 +76,8 @@ class RidgeDecoder:
         self.streams = sorted((s for s in streams if s.space in self.targets), key=lambda s: s.name)
         self.ridges: dict[Stream, Ridge] = {}
         fitted: dict[tuple[str, ...], Ridge] = {}
-        self.repetitions = training.trials.data.shape[1]
-        inputs = self._inputs(training.trials.averaged()[rows, None])
+        self.repetitions = max(1, round(np.median(training.trials.counts)))
+        inputs = self._inputs(of_epochs(features, training.trials.averaged()[rows]))
         for stream in self.streams:
             if stream.inputs in fitted:
                 self.ridges[stream] = fitted[stream.inputs].variant(stream.penalty)
@@ -61,48 +85,39 @@ class RidgeDecoder:
                 ridge = Ridge(inputs[stream.inputs], stream.penalty)
                 self.ridges[stream] = fitted[stream.inputs] = ridge
 
-    def predict(self, eeg: np.ndarray) -> Latents:
+    def predict(self, trials: Trials) -> Latents:
+        predictors = self._predictors(of_trials(self.features, trials, self.repetitions))
         return {
             space: {name: predict(self.targets[space][self.rows]) for name, predict in maps.items()}
-            for space, maps in self._predictors(eeg).items()
+            for space, maps in predictors.items()
         }
 
     def predict_in_blocks(
         self, eeg: np.ndarray
     ) -> Iterator[tuple[str, slice, dict[str, np.ndarray]]]:
-        """As `predict`, a block of columns at a time, for more epochs than would fit at once."""
-        for space, maps in self._predictors(eeg).items():
+        """From epochs (n, channels, times), a block of columns at a time, to save memory."""
+        for space, maps in self._predictors(of_epochs(self.features, eeg)).items():
             for start in range(0, self.targets[space].shape[1], COLUMNS_PER_BLOCK):
                 columns = slice(start, start + COLUMNS_PER_BLOCK)
                 targets = self.targets[space][self.rows, columns]
                 yield space, columns, {name: predict(targets) for name, predict in maps.items()}
 
     def weights(self, large: bool) -> Arrays:
-        """The networks and the maps to CLIP; with `large`, the maps to the VAE too."""
+        """The networks and the maps; to a space as wide as Stable UnCLIP's VAE only if `large`."""
         arrays = {k: v for features in self.features.values() for k, v in features.weights.items()}
         for stream, ridge in self.ridges.items():
-            if large or stream.space != "vae":
+            if large or self.targets[stream.space].shape[1] <= MAX_SMALL_WIDTH:
                 weight, bias = ridge.weights(self.targets[stream.space][self.rows])
                 prefix = f"ridge/{stream.space}/{stream.name}"
                 arrays |= {f"{prefix}/weight": weight, f"{prefix}/bias": bias}
-        return arrays
+        return arrays | {"group_size": np.array(self.repetitions)}
 
-    def _inputs(self, eeg: np.ndarray) -> dict[tuple[str, ...], np.ndarray]:
-        """Features of (pictures, repetitions, channels, times).
-
-        A network fitted on averages of 4 trials misreads the far quieter average of 80. So it
-        gets averages of as many trials as in training, and its outputs are averaged.
-        """
-        groups = np.array_split(eeg, max(1, round(eeg.shape[1] / self.repetitions)), axis=1)
-        extracted = {
-            kind: sum(features.extract(g.mean(1)) * (g.shape[1] / eeg.shape[1]) for g in groups)
-            for kind, features in self.features.items()
-        }
+    def _inputs(self, extracted: Arrays) -> dict[tuple[str, ...], np.ndarray]:
         combinations = {stream.inputs for stream in self.streams}
         return {kinds: np.hstack([extracted[kind] for kind in kinds]) for kinds in combinations}
 
-    def _predictors(self, eeg: np.ndarray) -> dict[str, dict[str, Callable[..., np.ndarray]]]:
-        inputs = self._inputs(eeg)
+    def _predictors(self, extracted: Arrays) -> dict[str, dict[str, Callable[..., np.ndarray]]]:
+        inputs = self._inputs(extracted)
         return {
             space: {
                 stream.name: self.ridges[stream].predictor(inputs[stream.inputs])
@@ -135,11 +150,11 @@ def assess(
     eeg = np.concatenate([averaged, probes], axis=1)
     spreads: dict[str, list[np.ndarray]] = {space: [] for space in training.targets}
     products: dict[str, np.ndarray] = {}
-    for space, columns, streams in decoder.predict_in_blocks(eeg.reshape(-1, 1, *eeg.shape[2:])):
+    for space, columns, streams in decoder.predict_in_blocks(eeg.reshape(-1, *eeg.shape[2:])):
         predicted = {name: block.reshape(*eeg.shape[:2], -1) for name, block in streams.items()}
         stacked = np.stack(list(predicted.values()))
         spread = signal_and_noise(
-            stacked[:, :, 0], stacked[:, :, 1:] / PROBE_SHARE, trials.shape[1]
+            stacked[:, :, 0], stacked[:, :, 1:] / PROBE_SHARE, training.trials.counts[rows]
         )
         spreads[space].append(np.stack(spread))
         if space in fused_with:

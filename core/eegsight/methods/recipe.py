@@ -44,8 +44,8 @@ class Training:
 
 
 class Decoder(Protocol):
-    def predict(self, eeg: np.ndarray) -> Latents:
-        """Latents for trials (pictures, repetitions, channels, times), each picture on its own."""
+    def predict(self, trials: Trials) -> Latents:
+        """Latents for each picture on its own."""
 
     def weights(self, large: bool) -> Arrays: ...
 

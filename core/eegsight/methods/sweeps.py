@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from eegsight.data.regions import REGIONS
 from eegsight.errors import EEGSightError, check_choice
 from eegsight.methods.contrastive_settings import ContrastiveSettings
-from eegsight.methods.regions import REGIONS
 from eegsight.methods.settings import Settings
 from eegsight.models.bands import BANDS
 

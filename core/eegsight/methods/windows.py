@@ -17,14 +17,17 @@ N_WINDOWS = 10
 
 
 def samples_within(trials: Trials, window: tuple[float, float] | None) -> slice:
-    """The samples with start <= time < stop, in seconds; all of them for None."""
-    n_times = trials.data.shape[-1]
-    times = trials.tmin + (np.arange(n_times) + 1e-3) / trials.sfreq
-    start, stop = np.searchsorted(times, window).tolist() if window else (0, n_times)
+    times = trials.tmin + np.arange(trials.data.shape[-1]) / trials.sfreq
+    return find_samples(times, window) if window else slice(0, len(times))
+
+
+def find_samples(times: np.ndarray, window: tuple[float, float]) -> slice:
+    """The samples with start <= time < stop, in seconds."""
+    start, stop = np.searchsorted(times + 1e-3 * (times[1] - times[0]), window).tolist()
     if stop <= start:
         raise EEGSightError(
-            f"The window {window} holds no sample: the epochs cover {trials.tmin:g} to "
-            f"{trials.tmin + n_times / trials.sfreq:g} s. Choose one within that, in seconds."
+            f"The window {window[0]:g} to {window[1]:g} s holds no sample: they lie from "
+            f"{times[0]:g} to {times[-1]:g} s. Choose one within that, in seconds."
         )
     return slice(start, stop)
 

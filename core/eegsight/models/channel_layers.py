@@ -9,6 +9,7 @@ from torch import nn
 
 from eegsight.models.bands import BANDS
 from eegsight.models.dropout import Dropout
+from eegsight.models.fast_ops import TokenLinear
 
 HEADS = 4
 POSITION_WIDTH = 40
@@ -30,7 +31,7 @@ class GraphAttention(nn.Module):
 
     def __init__(self, n_times: int) -> None:
         super().__init__()
-        self.project = nn.Linear(n_times, n_times, bias=False)
+        self.project = TokenLinear(n_times, n_times, bias=False)
         self.attend = nn.Linear(n_times, 2, bias=False)  # The two halves of the vector a.
         for weight in self.parameters():
             nn.init.xavier_uniform_(weight)
@@ -48,12 +49,12 @@ class ChannelTransformer(nn.Module):
     def __init__(self, n_times: int, feed_forward: int, residual: bool, token: bool) -> None:
         super().__init__()
         inner, self.residual = HEADS * max(1, n_times // HEADS), residual
-        self.embed = nn.Linear(n_times, n_times)
+        self.embed = TokenLinear(n_times, n_times)
         self.token = nn.Parameter(torch.randn(1, 1, n_times)) if token else None
-        self.query_key_value = nn.Linear(n_times, 3 * inner)
-        self.merge = nn.Linear(inner, n_times)
-        self.expand = nn.Linear(n_times, feed_forward)
-        self.contract = nn.Linear(feed_forward, n_times)
+        self.query_key_value = TokenLinear(n_times, 3 * inner)
+        self.merge = TokenLinear(inner, n_times)
+        self.expand = TokenLinear(n_times, feed_forward)
+        self.contract = TokenLinear(feed_forward, n_times)
         self.norms = nn.ModuleList(nn.LayerNorm(n_times) for _ in range(3))
         self.dropout = Dropout(0.25)
 

@@ -1,9 +1,33 @@
 """MindAlign's first stage: rebuilding an epoch of which some patches were replaced by noise."""
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 
+from eegsight.models.fast_ops import TokenLinear
+
 HEADS = 8
+
+
+class DecoderBlock(nn.Module):
+    """A pre-norm transformer layer without dropout, on (batch, tokens, width)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.query_key_value = nn.Sequential(nn.LayerNorm(width), TokenLinear(width, 3 * width))
+        self.merge = TokenLinear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width),
+            TokenLinear(width, 4 * width),
+            nn.GELU(),
+            TokenLinear(4 * width, width),
+        )
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        projected = self.query_key_value(tokens).unflatten(-1, (3, HEADS, -1))
+        attended = F.scaled_dot_product_attention(*(p.transpose(1, 2) for p in projected.unbind(2)))
+        tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
+        return tokens + self.feed_forward(tokens)
 
 
 class MaskedAutoencoder(nn.Module):
@@ -27,14 +51,10 @@ class MaskedAutoencoder(nn.Module):
         rates = 10_000 ** -torch.arange(0, 1, 2 / width)
         angles = torch.arange(-(-self.n_times // patch))[:, None] * rates
         self.register_buffer("positions", torch.cat([angles.sin(), angles.cos()], dim=1), False)
-        blocks = (
-            nn.TransformerEncoderLayer(
-                width, HEADS, 4 * width, 0, "gelu", batch_first=True, norm_first=True
-            )
-            for _ in range(depth)
-        )
         self.decoder = nn.Sequential(
-            *blocks, nn.LayerNorm(width), nn.Linear(width, self.n_chans * patch)
+            *(DecoderBlock(width) for _ in range(depth)),
+            nn.LayerNorm(width),
+            TokenLinear(width, self.n_chans * patch),
         )
 
     def corrupt(self, eeg: torch.Tensor, ratio: float) -> tuple[torch.Tensor, torch.Tensor]:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from eegsight.models.dropout import Dropout
+from eegsight.models.fast_ops import TokenLinear, elu_, per_token
 
 MAPS = 40
 KERNEL_SECONDS, POOL_SECONDS, STRIDE_SECONDS = 0.1, 0.204, 0.02  # 25, 51 and 5 samples at 250 Hz.
@@ -27,19 +28,28 @@ class PatchEmbedding(nn.Module):
             max(1, round(seconds * rate))
             for seconds in (KERNEL_SECONDS, POOL_SECONDS, STRIDE_SECONDS)
         )
-        self.n_outputs = MAPS * ((n_times - self.kernel - self.pool + 1) // self.stride + 1)
-        pooling = F.avg_pool1d(torch.eye(n_times), self.pool, 1).T.contiguous()
+        self.n_steps = (n_times - self.kernel - self.pool + 1) // self.stride + 1
+        self.n_outputs, self.taps = MAPS * self.n_steps, -(-self.kernel // self.stride)
+        pooling = F.avg_pool1d(torch.eye(n_times), self.pool, 1)
+        whole_strides = (self.n_steps + self.taps - 1) * self.stride
+        pooling = F.pad(pooling, (0, whole_strides - pooling.shape[1])).T.contiguous()
         self.register_buffer("pooling", pooling, persistent=False)
         self.temporal = nn.Linear(self.kernel, MAPS, bias=False)
         self.temporal_norm = nn.BatchNorm1d(MAPS)
-        self.spatial = nn.Linear(n_chans * MAPS, MAPS, bias=False)
+        self.spatial = TokenLinear(n_chans * MAPS, MAPS, bias=False)
         self.spatial_norm = nn.BatchNorm1d(MAPS)
         self.dropout = Dropout(0.5)
         self.pointwise = nn.Linear(MAPS, MAPS)
 
     def forward(self, eeg: torch.Tensor) -> torch.Tensor:
-        pooled = torch.bmm(self.pooling.expand(len(eeg), -1, -1), eeg.mT)
-        windows = pooled.unfold(1, self.kernel, self.stride).reshape(-1, self.kernel)
-        maps = F.elu(self.temporal_norm(self.temporal(windows)), inplace=True)
-        maps = self.spatial(maps.view(-1, self.spatial.in_features))
+        maps = elu_(self.temporal_norm(self._convolve(eeg).reshape(-1, MAPS)))
+        maps = self.spatial(maps.view(len(eeg), self.n_steps, -1)).flatten(0, 1)
         return self.pointwise(self.dropout(F.elu(self.spatial_norm(maps)))).view(len(eeg), -1)
+
+    def _convolve(self, eeg: torch.Tensor) -> torch.Tensor:
+        """(batch, steps, channels, maps). The samples within a stride act as input maps."""
+        phases = per_token(eeg, self.pooling).unflatten(-1, (-1, self.stride)).permute(0, 3, 2, 1)
+        kernel = F.pad(self.temporal.weight, (0, self.taps * self.stride - self.kernel))
+        kernel = kernel.view(MAPS, self.taps, self.stride).mT[..., None].contiguous()
+        maps = F.conv2d(phases.contiguous(memory_format=torch.channels_last), kernel)
+        return maps.permute(0, 2, 3, 1)

@@ -4,20 +4,22 @@ import numpy as np
 
 
 def signal_and_noise(
-    averaged: np.ndarray, single: np.ndarray, repetitions: int
+    averaged: np.ndarray, single: np.ndarray, repetitions: int | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Split the covariance between streams into signal S and single-repetition noise N.
 
     `averaged` (streams, conditions, width) holds predictions from the mean of `repetitions`
-    trials, and `single` (streams, conditions, trials, width) those from single trials. S and N
-    are (streams, streams, width). With one trial they cannot be told apart, and N is zero.
+    trials, and `single` (streams, conditions, trials, width) those from single trials, padded with
+    their mean where a condition has fewer. S and N are (streams, streams, width). With one trial
+    they cannot be told apart, and N is zero.
     """
-    _, n_conditions, n_trials, _ = single.shape
+    counts = np.broadcast_to(np.clip(repetitions, 1, None), averaged.shape[1])
     within = single - single.mean(axis=2, keepdims=True)
     between = averaged - averaged.mean(axis=1, keepdims=True)
-    noise = np.einsum("acrd,bcrd->abd", within, within) / (n_conditions * max(n_trials - 1, 1))
-    total = np.einsum("acd,bcd->abd", between, between) / (n_conditions - 1)
-    return total - noise / repetitions, noise
+    freedom = (counts.clip(max=single.shape[2]) - 1).sum()
+    noise = np.einsum("acrd,bcrd->abd", within, within) / max(int(freedom), 1)
+    total = np.einsum("acd,bcd->abd", between, between) / (len(counts) - 1)
+    return total - noise * float(np.mean(1 / counts)), noise
 
 
 def expected_variance(

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eegsight.data.dataset import Dataset, Participant
+from eegsight.data.montage import channel_key
+from eegsight.data.regions import REGIONS
 from eegsight.errors import EEGSightError
 from eegsight.files import digest
-from eegsight.methods.regions import REGIONS
 from eegsight.methods.settings import Settings
 from eegsight.pipeline.selection import Selection, choose_channels
 from eegsight.progress import track
@@ -98,22 +99,21 @@ def _check(participant: Participant, settings: Settings) -> Checked:
 
 
 def _common_channels(everyone: Sequence[Checked]) -> tuple[str, ...]:
-    shared = set.intersection(*({name.casefold() for name in c.channels} for c in everyone))
+    shared = set.intersection(*({channel_key(name) for name in c.channels} for c in everyone))
     if not shared:
         raise EEGSightError(
             "These participants have no electrode in common. Choose others with --subjects."
         )
-    return tuple(name for name in everyone[0].channels if name.casefold() in shared)
+    return tuple(name for name in everyone[0].channels if channel_key(name) in shared)
 
 
 def _check_same_times(
     everyone: Sequence[Checked], channels: tuple[str, ...], settings: Settings
 ) -> None:
     def timing(checked: Checked) -> str:
-        selection = Selection(recording := checked.participant.train, channels, settings)
-        start = recording.tmin + recording.find_samples(settings.window).start / recording.sfreq
-        n_times = selection.n_values // len(channels)
-        return f"{n_times} samples at {selection.sfreq:g} Hz from {round(start, 3) + 0:g} s"
+        selection = Selection(checked.participant.train, channels, settings)
+        start = round(selection.times[0], 3) + 0  # Never minus zero.
+        return f"{len(selection.times)} samples at {selection.sfreq:g} Hz from {start:g} s"
 
     first, *others = everyone
     for other in others:

@@ -43,7 +43,7 @@ def check_room(pending: list[Fold], spaces: dict[str, LatentSpace], out: Path) -
 
 def _fitting_bytes(fold: Fold) -> int:
     first, settings = fold.sources[0], fold.settings
-    n_pictures, n_values = first.recording.n_conditions, first.n_values
+    n_pictures, n_values = first.recording.n_conditions, len(fold.channels) * len(first.times)
     if not isinstance(settings, ContrastiveSettings):
         trials = 4 * n_values * n_pictures * first.n_repetitions
         return 2 * trials + 32 * n_pictures * n_values + 32 * min(n_pictures, n_values) ** 2

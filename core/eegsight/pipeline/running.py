@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from eegsight.cache import Arrays
-from eegsight.data.dataset import Dataset, participant_name
-from eegsight.data.layouts import Subjects, open_dataset
-from eegsight.data.montage import scalp_positions
+from eegsight.data.dataset import Dataset, Subjects, choose_participants
+from eegsight.data.layouts import open_dataset
+from eegsight.data.montage import seen_from_above
 from eegsight.devices import resolve_device
-from eegsight.errors import EEGSightError, check_choice, require_training_extra
+from eegsight.errors import EEGSightError, require_training_extra
 from eegsight.methods.registry import read_config
 from eegsight.methods.settings import LinearSettings
 from eegsight.methods.windows import growing_windows
@@ -100,11 +100,7 @@ def choose_folds(plan: Plan, leave_out: Subjects) -> list[str]:
         return list(plan.folds)
     if plan.settings.protocol != "across":
         raise EEGSightError("--leave-out needs --protocol across. Within, use --subjects.")
-    chosen = str(leave_out).split(",") if isinstance(leave_out, str | int) else leave_out
-    names = sorted(set(map(participant_name, chosen))) or [""]
-    for name in names:
-        check_choice("participant to leave out named", name, plan.folds)
-    return names
+    return choose_participants(leave_out, plan.folds, "this run")
 
 
 def execute(
@@ -129,7 +125,7 @@ def execute(
             log.info("Fitting for %s (%d of %d)", fold.name, number, len(pending))
             _add_evoked(writer, fold.tested, settings.precision)
             result, predicted, findings, weights = _fit(plan, fold, latents)
-            result.notes += getattr(dataset, "notes", ())  # TEMP
+            result.notes += dataset.notes
             writer.add_result(
                 name,
                 entry,
@@ -165,7 +161,7 @@ def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
     arrays = {
         "evoked": (evoked / scale).astype(precision),
         "scale": np.array([scale]),
-        "positions": scalp_positions(checked.electrodes),
+        "positions": seen_from_above(test.directions(checked.electrodes)),
     }
     writer.add_evoked(
         checked.name,
@@ -173,7 +169,7 @@ def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
         channels=checked.electrodes,
         sfreq=test.sfreq,
         tmin=test.tmin,
-        repetitions=test.n_repetitions,
+        repetitions=round(np.median(test.counts)),
         fingerprint=checked.test_fingerprint,
     )
 
@@ -191,7 +187,7 @@ def _fit(
         space: {
             stream: predicted.astype(settings.precision) for stream, predicted in streams.items()
         }
-        for space, streams in fitted.decoder.predict(test.data).items()
+        for space, streams in fitted.decoder.predict(test).items()
     }
     if not all(np.isfinite(a).all() for streams in latents.values() for a in streams.values()):
         raise EEGSightError(
@@ -204,13 +200,19 @@ def _fit(
         findings["gallery/clip"] = gallery.astype(settings.precision)
     if isinstance(settings, LinearSettings):
         findings |= growing_windows(training, settings, test, targets.test)
+    notes = list(fitted.notes)
+    if np.ptp(test.counts):
+        notes.append(
+            f"Test pictures have {test.counts.min()} to {test.counts.max()} repetitions; scores "
+            "state their median."
+        )
     entry = ResultEntry(
         fingerprint=fold.fingerprint,
-        repetitions=fold.test.n_repetitions,
+        repetitions=round(np.median(test.counts)),
         channels=list(fold.channels),
         window=(test.tmin, round(test.tmin + test.data.shape[-1] / test.sfreq, 9)),
         sfreq=test.sfreq,
         fitted_on=[checked.name for checked in fold.fitted],
-        notes=fitted.notes,
+        notes=notes,
     )
     return entry, latents, findings, weights

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from eegsight.data.dataset import Recording, Trials
-from eegsight.data.montage import POSTERIOR
+import numpy as np
+
+from eegsight.data.montage import POSTERIOR, channel_key
+from eegsight.data.recording import Recording, Trials
+from eegsight.data.regions import REGIONS, in_region
+from eegsight.data.resampling import along_time
 from eegsight.errors import EEGSightError, listing
-from eegsight.methods.regions import REGIONS, in_region
 from eegsight.methods.settings import Settings
-from eegsight.methods.windows import samples_within
+from eegsight.methods.windows import find_samples, samples_within
 from eegsight.models.bands import band_pass
 
 
@@ -26,7 +29,9 @@ class Selection:
     settings: Settings
 
     def __post_init__(self) -> None:
-        self.recording.find_samples(self.settings.window)
+        self.recording.times(self.settings.window, self.sfreq)
+        if keep := getattr(self.settings, "keep", None):
+            find_samples(self.times, keep)
         low, high = self.settings.band or (0, self.sfreq / 4)
         if not 0 <= low < high:
             raise EEGSightError(f"The band {low:g} to {high:g} Hz is empty. Write band=LOW,HIGH.")
@@ -47,38 +52,29 @@ class Selection:
         return self.recording.n_repetitions
 
     @property
-    def n_values(self) -> int:
-        """About how many values an epoch has."""
-        samples = self.recording.find_samples(self.settings.window)
-        n_times = (samples.stop - samples.start) * self.sfreq / self.recording.sfreq
-        return round(len(self.channels) * n_times)
+    def times(self) -> np.ndarray:
+        return self.recording.times(self.settings.window, self.sfreq)
 
     def read(self, average: bool = False) -> Trials:
         band, window = self.settings.band, self.settings.window
-        rate = {"sfreq": self.sfreq} if self.sfreq < self.recording.sfreq else {}  # TEMP
-        trials = self.recording.read(
-            self.channels, None if band else window, average=average, **rate
-        )
-        if not hasattr(trials, "counts"):  # TEMP
-            import numpy as np
+        wanted = None if band else window
+        trials = self.recording.read(self.channels, wanted, average=average, sfreq=self.sfreq)
+        return filtered(trials, band, window) if band else trials
 
-            object.__setattr__(trials, "counts", np.full(len(trials.data), trials.data.shape[1]))
-        if band is None:
-            return trials
-        # The whole epoch is filtered, and only the window's samples are computed.
-        samples, n_times = samples_within(trials, window), trials.data.shape[-1]
-        matrix = band_pass(band, trials.sfreq, n_times)[:, samples]
-        filtered = (trials.data.reshape(-1, n_times) @ matrix).reshape(*trials.data.shape[:-1], -1)
-        tmin = round(trials.tmin + samples.start / trials.sfreq, 9)
-        return replace(trials, data=filtered, tmin=tmin)
+
+def filtered(trials: Trials, band: tuple[float, float], window: tuple[float, float]) -> Trials:
+    """The whole epoch is filtered, and only the window's samples are computed."""
+    samples, n_times = samples_within(trials, window), trials.data.shape[-1]
+    data = along_time(trials.data, band_pass(band, trials.sfreq, n_times)[:, samples])
+    return replace(trials, data=data, tmin=round(trials.tmin + samples.start / trials.sfreq, 9))
 
 
 def choose_channels(recording: Recording, settings: Settings) -> tuple[str, ...]:
     """The recording's own names of the electrodes and regions that the settings ask for."""
-    present = {name.casefold() for name in recording.channels}
+    present = set(map(channel_key, recording.channels))
     if isinstance(settings.channels, list) and settings.channels:
         wanted = [name for entry in settings.channels for name in _expand(entry, recording)]
-    elif settings.channels == "auto" and all(name.casefold() in present for name in POSTERIOR):
+    elif settings.channels == "auto" and present.issuperset(map(channel_key, POSTERIOR)):
         wanted = list(POSTERIOR)
     else:
         wanted = list(recording.channels)

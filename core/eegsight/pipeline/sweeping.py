@@ -9,8 +9,7 @@ import numpy as np
 
 from eegsight.analysis.retrieval import rank_captions
 from eegsight.cache import Arrays
-from eegsight.data.dataset import Dataset
-from eegsight.data.layouts import Subjects
+from eegsight.data.dataset import Dataset, Subjects
 from eegsight.devices import resolve_device
 from eegsight.errors import EEGSightError
 from eegsight.files import digest
@@ -104,11 +103,8 @@ def _stored_settings(out: Path, name: str, method: str) -> tuple[str, dict[str, 
 def _plan_cells(
     kind: str, base: Plan, dataset: Dataset, layers: Layers, values: Sequence[Any] | None
 ) -> dict[str, PlannedCell]:
-    recording = next(iter(base.folds.values())).test.recording
-    samples = recording.find_samples(base.settings.window)
-    start, stop = (
-        round(recording.tmin + s / recording.sfreq, 6) for s in (samples.start, samples.stop)
-    )
+    selection = next(iter(base.folds.values())).test
+    start, stop = float(selection.times[0]), round(selection.times[-1] + 1 / selection.sfreq, 6)
     quick = {"vae": False} if isinstance(base.settings, LinearSettings) else {}
     planned = {}
     for label, changes in sweeps.cells(kind, base.settings, (start, stop), values).items():
@@ -174,7 +170,7 @@ class CellScorer:
             yield "pictures", ranks(similarity(predicted, truth, train.mean(axis=0)))
             return
         fitted = plan.recipe.fit(plan.training(fold, latents), plan.settings)
-        (predicted,) = fitted.decoder.predict(fold.test.read(average=True).data)["clip"].values()
+        (predicted,) = fitted.decoder.predict(fold.test.read(average=True))["clip"].values()
         assert fitted.gallery and captions
         yield "pictures", ranks(similarity(predicted, fitted.gallery(truth), None))
         yield "captions", rank_captions(predicted, latents.test["text"], captions.test)

@@ -16,7 +16,7 @@ from eegsight.study.reader import Study
 from eegsight.study.writer import StudyWriter
 from eegsight.targets.captions import Captions, choose_captions
 from eegsight.targets.extraction import Extractor, Texts
-from eegsight.targets.spaces import TEXT, LatentSpace
+from eegsight.targets.spaces import LatentSpace
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ class Targets:
             if role in self.spaces:
                 extractor.prepare(self.test)
         if self.captions:
-            space = self.views["clip"].model_copy(update={"layer": TEXT, "blur": None})
-            extractors["text"] = Extractor(space, self.device)
+            extractors["text"] = Extractor(self.views["clip"].for_captions(), self.device)
             extractors["text"].prepare(Texts((*self.train_captions, *self.captions.test)))
         return extractors
 

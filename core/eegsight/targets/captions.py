@@ -35,7 +35,7 @@ def choose_captions(setting: str | None, stimuli: Stimuli) -> Captions:
     """`setting` is a file, `concept`, or None for the experiment's own captions if it has any."""
     assert stimuli.train is not None
     splits = {"train": stimuli.train, "test": stimuli.test}
-    if setting == CONCEPT or (setting is None and not getattr(stimuli, "captions", None)):  # TEMP
+    if setting == CONCEPT or (setting is None and not stimuli.captions):
         named = ([f"a photo of a {concept}" for concept in s.concepts] for s in splits.values())
         return Captions("concept names", *named)
     if setting is None:
@@ -117,7 +117,15 @@ def _match(
         for name in _names(path):
             owners[name].add(row)
 
-    captions, missing = [], []
+    numbers = [int(key) for key, _ in pairs if key.isdecimal() and len(key) < 10]
+    if len(numbers) == len(pairs) and max(numbers, default=0) >= len(ids):
+        raise EEGSightError(
+            f"{origin} numbers {max(numbers) + 1:,} rows, but there are {len(ids):,} pictures. "
+            "Count from 0, training pictures first, or name each picture by its file."
+        )
+
+    captions: list[str] = []
+    missing = []
     for row, (path, concept, picture) in enumerate(zip(paths, concepts, ids, strict=True)):
         own_names = [name for name in _names(path) if len(owners[name]) == 1]
         keys = (*own_names, _plain(concept), path.parent.name, str(row))

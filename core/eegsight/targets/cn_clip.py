@@ -29,7 +29,7 @@ def image_tower(space: LatentSpace) -> tuple[nn.Module, Callable[..., torch.Tens
 
 
 class TextTower(nn.Module):
-    """Maps padded token ids (batch, 52) to the projected first token."""
+    """Maps padded token ids (batch, 52) to the projected first token, at unit length."""
 
     def __init__(self, space: LatentSpace) -> None:
         from transformers import BertConfig, BertModel, BertTokenizer
@@ -64,7 +64,7 @@ class TextTower(nn.Module):
         used = tokens != self.tokenizer.pad_token_id
         length = int(used.sum(dim=1).max())
         hidden = self.bert(tokens[:, :length], attention_mask=used[:, :length]).last_hidden_state
-        return hidden[:, 0] @ self.projection
+        return nn.functional.normalize(hidden[:, 0] @ self.projection)
 
 
 def _checkpoint(space: LatentSpace) -> dict[str, torch.Tensor]:

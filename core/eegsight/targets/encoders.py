@@ -111,7 +111,7 @@ def _open_clip(space: LatentSpace, device: str) -> Encoder:
 
     def encode(tokens: torch.Tensor) -> torch.Tensor:
         if getattr(model, "attn_mask", None) is None or model.text_pool_type != "argmax":
-            return model.encode_text(tokens)
+            return model.encode_text(tokens, normalize=True)
         # Attention is causal, so the padding after the longest caption changes nothing.
         n = int(tokens.argmax(dim=1).max()) + 1
         cut = {

@@ -50,6 +50,10 @@ class LatentSpace(BaseModel):
         """Where to load the model from."""
         return str(self.folder or self.model)
 
+    def for_captions(self) -> Self:
+        """The text side of the same model."""
+        return self.model_copy(update={"layer": TEXT, "unit_length": True, "blur": None})
+
     def with_model(self, model: str | None) -> Self:
         """The same space from another hub id or a local folder."""
         if model is None:
