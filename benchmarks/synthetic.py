@@ -13,7 +13,7 @@ from eegsight.methods.settings import TDENetSettings
 from eegsight.methods.tdenet import RECIPE
 from eegsight.models.metrics import ALPHAS
 from eegsight.pipeline.generating import add_decodes
-from eegsight.pipeline.running import describe_method
+from eegsight.pipeline.planning import describe_method
 from eegsight.study.reader import Study
 from eegsight.study.schema import ResultEntry
 from eegsight.study.writer import PICTURE_SIDE, StudyWriter

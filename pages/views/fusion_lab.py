@@ -1,3 +1,4 @@
+from eegsight.figures.provenance import batch_mark
 from pages.shell.components import fusion_lab
 from pages.shell.generating import generate_panel
 from pages.shell.session import current_view
@@ -5,6 +6,8 @@ from pages.shell.widgets import RUN_TDENET, lacking, note
 
 view = current_view()
 fusion_lab(view)
+if caveat := batch_mark([view.result]):
+    note(caveat)
 if view.result.method.fusion:
     note(
         "Fused = α · anchor + (1 − α) · stream. The green mark is the frozen α, chosen on "

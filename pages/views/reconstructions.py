@@ -34,8 +34,9 @@ follows_alpha = not renderer.decoder and part != "Methods"
 alpha = exploring(view, renderer.spaces[0]) if follows_alpha else None
 at_frozen = alpha is None and any(space in view.alphas for space in renderer.spaces)
 rivals = rival_methods(result, renderer) if part == "Methods" else {}
-mark = renderer.describe([result, *(other for other, _ in rivals.values())])
-note(mark + " Shown at the frozen α." * at_frozen)
+shown = [result, *(other for other, _ in rivals.values())]
+mark = renderer.mark(shown)
+note(renderer.describe(shown) + " Shown at the frozen α." * at_frozen)
 
 clip_alpha = alpha if renderer.spaces == ("clip",) else None
 orders = {"Row order": np.arange(len(test))}

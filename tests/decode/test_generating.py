@@ -33,21 +33,25 @@ def image_rows(study):
 
 @pytest.fixture
 def generated(monkeypatch):
-    """How many pictures each call of the Stable UnCLIP pipeline made."""
-    sizes, make = [], UnCLIPDecoder._generate
+    """The latents of each batch that Stable UnCLIP was given."""
+    batches, make = [], UnCLIPDecoder._generate
     monkeypatch.setattr(
-        UnCLIPDecoder, "_generate", lambda self, *a: sizes.append(len(a[0])) or make(self, *a)
+        UnCLIPDecoder, "_generate", lambda self, *a: batches.append(a) or make(self, *a)
     )
-    return sizes
+    return batches
 
 
 def test_pngs_are_the_decoders_and_scores_are_the_pngs(
-    generate, paper_study, unclip_folder, tmp_path
+    generate, generated, paper_study, unclip_folder, tmp_path
 ):
-    study = generate(arms="anchor,full", subjects="2", out=tmp_path / "png", batch_size=4)
+    study = generate(arms="anchor,full", subjects="2", out=tmp_path / "png", batch_size=4, gamma=50)
     result = study.result("tdenet", 2)
     clip, vae = (rescaler(result, "full", s)(result.latents("full", s)) for s in ("clip", "vae"))
-    expected = UnCLIPDecoder(str(unclip_folder), "cpu", steps=2)(clip, vae.reshape(-1, 4, 8, 8))
+    vae = vae.reshape(-1, 4, 8, 8)
+    np.testing.assert_array_equal(generated[-1][0], clip[4:])
+    np.testing.assert_array_equal(generated[-1][1], vae[4:])
+    expected = list(UnCLIPDecoder(str(unclip_folder), "cpu", steps=2, gamma=50)(clip, vae))
+    assert np.ptp(np.array(expected, float), axis=0).max() > 20
     for name, picture in zip(study.test.ids, expected, strict=True):
         saved = Image.open(tmp_path / "png/tdenet/unclip/full/sub-02" / name)
         np.testing.assert_allclose(np.asarray(saved, float), np.asarray(picture, float), atol=1)
@@ -77,7 +81,7 @@ def test_lack_of_memory_loses_no_picture(generate, generated, monkeypatch, uncli
         generate(**ONE, batch_size=4)
     assert len(image_rows(generate(**ONE))) == 2
     generate(**ONE)
-    assert generated == [4, 2, 1, 1]
+    assert [len(clip) for clip, *_ in generated] == [4, 2, 1, 1]
 
 
 def test_equal_arms_are_decoded_once(generate, monkeypatch):
@@ -166,7 +170,7 @@ def saved(paper, tmp_path, monkeypatch):
 def test_three_methods_in_one_table(generate, saved, paper, paper_study, tmp_path):
     images = paper_study / "data"
     perceptogram.import_perceptogram(saved.parent, images, paper)
-    generate(arms="anchor,full,imported", decoders="unclip", out=tmp_path / "png")
+    generate(arms="anchor,full,imported", decoders="unclip", gamma=50, out=tmp_path / "png")
     pictures = tmp_path / "png/tdenet/unclip/full/sub-01"
     study = import_reconstructions(pictures, images, paper, name="theirs", metrics="ssim")
 

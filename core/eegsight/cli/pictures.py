@@ -205,5 +205,5 @@ def _scoring(
                 f"--weights {pair} lacks a part. Write --weights METRIC=FILE."
             )
         files[metric.strip().lower()] = file
-    chosen = [] if metrics and metrics.lower() == "none" else metrics
+    chosen = "" if metrics and metrics.lower() == "none" else metrics
     return {"metrics": chosen, "protocol": protocol, "weights": files, "device": device}

@@ -54,7 +54,7 @@ def arms_figure(metric: str, by_arm: MetricByArm, labels: Mapping[str, str]) -> 
         110 + 34 * len(names),
         showlegend=False,
         margin={"t": 10},
-        xaxis={"title": METRIC_LABELS[metric], "tickformat": ".1~%" if is_share else ".3~f"},
+        xaxis={"title": METRIC_LABELS[metric], "tickformat": ".1~%" if is_share else None},
         yaxis={"type": "category", "range": [len(names) - 0.5, -1]},
     )
 

@@ -34,16 +34,17 @@ def for_print(figure: go.Figure, mark: str) -> go.Figure:
     lines = textwrap.wrap(mark, width // 6)
     strip = _MARK_LINE * len(lines) + 4
     # A title's place is measured from the figure's edge, which an annotation's is not.
-    title = {"text": "<br>".join(map(plain, lines)), "font": {"size": 10, "color": "#666"}}
-    title |= {"x": 1, "xanchor": "right", "y": 1, "yanchor": "top", "pad": {"t": 12, "r": 8}}
+    text = {"text": "<br>".join(map(plain, lines)), "font": {"size": 10, "color": "#666"}}
+    place = {"x": 1, "xanchor": "right", "y": 1, "yanchor": "top", "pad": {"t": 12, "r": 8}}
     figure.update_layout(
         template="simple_white",
         font={"family": "Helvetica, Arial, sans-serif", "size": 12},
         width=width,
         height=(layout.height or 380) + strip,
         margin_t=top + strip,
-        title=title,
+        title={**text, **place},
     )
+    figure.layout.template.layout.shapedefaults = None  # They would fill and fade every shape.
     return figure
 
 

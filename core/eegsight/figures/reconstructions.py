@@ -42,11 +42,18 @@ class Renderer:
             return result.targets("clip").train_directions is not None
         return self is not PREVIEW or has_preview(result)
 
-    def describe(self, results: Sequence[Result]) -> str:
-        """The explanation, with any caveat. Look-ups take a run's latents before rescaling."""
+    def caveat(self, results: Sequence[Result]) -> str:
+        """Often empty. Look-ups take a run's latents before any rescaling."""
         is_look_up = self.spaces == ("clip",)
         rescaled = [r for r in results if not is_look_up or r.method.protocol == "imported"]
-        return f"{self.explanation} {batch_mark(rescaled)}".strip()
+        return batch_mark(rescaled)
+
+    def describe(self, results: Sequence[Result]) -> str:
+        return f"{self.explanation} {self.caveat(results)}".strip()
+
+    def mark(self, results: Sequence[Result]) -> str:
+        """The short form, for a picture file."""
+        return f"{self.label}. {self.caveat(results)}".strip()
 
 
 def _stored(decoder: DecoderName, explanation: str) -> Renderer:

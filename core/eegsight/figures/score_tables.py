@@ -64,8 +64,8 @@ class Standings:
         rows = [[s, *(_number(own.get(s)) for own in means)] for s in self._subjects(key)]
         estimates = [metric.estimates.get(key) for metric in self.metrics.values()]
         if several := len(rows) > 1:
-            rows.append(["Mean", *(_number(e and e.mean) for e in estimates)])
-            rows.append(["SD", *(_number(e and e.sd) for e in estimates)])
+            rows.append(["Mean", *(_number(e.mean if e else None) for e in estimates)])
+            rows.append(["SD", *(_number(e.sd if e else None) for e in estimates)])
         rows.append(["Interval, 95 %", *(_interval(e) if e else LACKING for e in estimates)])
         over = "participants" if several else "pictures"
         aid = f"{self.labels[key]}. The interval is over {over}. {self.about}"
@@ -156,4 +156,4 @@ def _difference(metric: MetricByArm, key: str) -> str:
     if (found := metric.differences.get(key)) is None:
         return "same" if key in metric.same else LACKING
     p = "" if found.p is None else "\np < 0.001" if found.p < 0.001 else f"\np = {found.p:.3f}"
-    return f"{found.mean:+.3f}\n{_interval(found)}{p}"
+    return f"{found.mean:+.4f}\n[{found.low:+.4f}, {found.high:+.4f}]{p}"

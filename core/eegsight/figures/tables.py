@@ -55,15 +55,15 @@ class Table:
         return f"<table>{head}<tbody>{body}</tbody></table>"
 
     def csv(self, source: str) -> bytes:
-        """`source` fills a last column. The byte-order mark tells Excel that this is UTF-8."""
+        """A last column has `source` in the first row, and its first sentence in the others."""
         text = io.StringIO()
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
         if self.columns:
             writer.writerow(_spreadsheet_cell(name, True) for name in (*self.columns, "Source"))
-        for row in self.rows:
-            cells = enumerate((*row, source))
+        for number, row in enumerate(self.rows):
+            cells = enumerate((*row, source.partition(". ")[0] if number else source))
             writer.writerow(_spreadsheet_cell(cell, index < self.names) for index, cell in cells)
-        return text.getvalue().encode("utf-8-sig")
+        return text.getvalue().encode("utf-8-sig")  # Without its mark, Excel misreads UTF-8.
 
     def latex(self, caption: str) -> bytes:
         def line(cells: Sequence[object]) -> str:

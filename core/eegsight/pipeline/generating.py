@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from eegsight.data.dataset import participant_name
-from eegsight.data.layouts import Subjects
+from eegsight.data.dataset import Subjects, participant_name
 from eegsight.data.pictures import PictureSet, to_webp
 from eegsight.decode.decoders import DECODERS, NEEDS, Decoder, Placement, Sampling, usable_decoders
 from eegsight.decode.stored import decode_entry, decode_name, stream_weights
@@ -82,11 +81,11 @@ def generate(
         Placement(device, batch_size, offload),
     )
 
-    plans = []
+    plans, source = [], None if model is None else str(model)
     for method, own in chosen.items():
         for name in usable_decoders(own[0][0]):
             if wanted is None or name in wanted:
-                decoder = Decoder(name, own[0][0], model and str(model), sampling, placement)
+                decoder = Decoder(name, own[0][0], source, sampling, placement)
                 if not overwrite:
                     _check_nothing_is_replaced(decoder, method, own)
                 plans.append((decoder, own))

@@ -10,6 +10,7 @@ from eegsight.image_metrics.catalogue import METRICS, PROTOCOLS
 from eegsight.study.reader import Result
 
 RIDGE_RECIPES = ("linear", "tdenet")
+PICTURES = {"unclip": "generated pictures", "vae": "VAE decodes", "imported": "pictures"}
 RESCALING = {
     "model": "Before decoding, predictions were rescaled to the mean and SD of the training "
     "latents, using variances estimated on development data, so no picture depends on another.",
@@ -23,18 +24,12 @@ def data(result: Result) -> Iterator[str]:
     study, entry = result.study, result.entry
     results = study.results(result.name)
     count = f"{len(results)} participant{'s' * (len(results) > 1)}"
-    trained = (
-        f"{study.manifest.train.count:,} training and " if study.train and entry.fitted_on else ""
-    )
+    trained = f"{len(study.train):,} training and " if study.train and entry.fitted_on else ""
     shown = f"{trained}{len(study.test):,} test pictures"
     yield f"We used {study.manifest.origin} EEG of {count}, with {shown}."
     if entry.window:
         start, stop = (round(1000 * edge) for edge in entry.window)
-        rates = (
-            f"{study.manifest.evoked[r.subject].sfreq:g}"
-            for r in results
-            if r.subject in study.manifest.evoked
-        )
+        rates = (f"{r.entry.sfreq:g}" for r in results if r.entry.sfreq)
         rate = f", sampled at {either} Hz" if (either := _either(rates)) else ""
         yield (
             f"The input was {_either(len(r.entry.channels) for r in results)} electrodes from "
@@ -42,7 +37,11 @@ def data(result: Result) -> Iterator[str]:
         )
     if repetitions := _either(r.entry.repetitions for r in results if r.entry.repetitions):
         yield f"Repetitions averaged per test picture: {repetitions}."
-    if result.method.protocol == "imported":
+    if result.method.protocol == "within-participant":
+        yield "Each participant had a model of their own."
+    elif result.method.protocol == "cross-participant":
+        yield "Each participant was tested on a model that was fitted to other participants only."
+    else:
         kind = "predicted latents" if result.method.spaces else "finished pictures"
         yield f"The {kind} were made by other software, and were scored as given."
 
@@ -60,7 +59,7 @@ def ridge(result: Result) -> Iterator[str]:
     yield f"The targets were {' and '.join(described)}."
     penalties = (f"λ = {settings[f'{s}_penalty']:g} for {s.upper()}" for s in spaces)
     yield (
-        "For each participant, a linear anchor mapped the averaged epoch, standardised with "
+        "A linear anchor mapped the averaged epoch, standardised with "
         f"training statistics, to the targets by ridge regression ({', '.join(penalties)})."
     )
 
@@ -127,10 +126,11 @@ def scoring(result: Result) -> Iterator[str]:
         yield "PCC is the Pearson correlation of a predicted with the true latent."
     for kind in scorings(results):
         found = [image_measures(each, arm, kind) for each in results for arm in each.method.arms]
-        names = [metric.label for name, metric in METRICS.items() if any(name in f for f in found)]
+        *rest, last = (m.label for name, m in METRICS.items() if any(name in f for f in found))
+        names = " and ".join(filter(None, (", ".join(rest), last)))
         copies = any(measure.from_copies for each in found for measure in each.values())
         yield (
-            f"The pictures ({DECODER_LABELS[kind.decoder]}) were scored by {', '.join(names)} "
+            f"The {PICTURES[kind.decoder]} were scored by {names} "
             f"under the {PROTOCOLS[kind.protocol].label} protocol"
             f"{', on compressed copies' * copies}."
         )
@@ -173,9 +173,11 @@ def schedule(settings: Mapping[str, Any], stage: Mapping[str, Any]) -> str:
     """One network's training, under the run's cap on epochs."""
     epochs = min(stage["epochs"], settings.get("epochs") or stage["epochs"])
     decay = f", weight decay {stage['weight_decay']:g}" if stage["weight_decay"] else ""
+    final = stage["final_learning_rate"]
+    annealed = "" if final is None else f" annealed along a cosine to {final:g}"
     return (
         f"{'AdamW' if decay else 'Adam'}, {epochs} epoch{'s' * (epochs > 1)}, batches of up to "
-        f"{stage['batch_size']}, learning rate {stage['learning_rate']:g}{decay}"
+        f"{stage['batch_size']}, learning rate {stage['learning_rate']:g}{annealed}{decay}"
     )
 
 

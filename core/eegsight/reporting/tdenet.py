@@ -69,8 +69,13 @@ def reconstructions(result: Result) -> Iterator[Exhibit]:
             decoded = Strip("Decoded", renderer.render(result, arm, rows, None))
             strips += [_seen(result, rows, f"{title}: seen"), decoded]
         aid = "Ordered by the cosine between predicted and true CLIP latents. Median is typical."
-        title, mark = f"Best, median and worst cases, {result.subject}", renderer.describe([result])
-        yield Exhibit("best-to-worst", title, f"{aid} {mark}", plate_figure(strips), mark)
+        yield Exhibit(
+            "best-to-worst",
+            f"Best, median and worst cases, {result.subject}",
+            f"{aid} {renderer.describe([result])}",
+            plate_figure(strips),
+            renderer.mark([result]),
+        )
 
 
 def methods_side_by_side(results: Sequence[Result]) -> Iterator[Exhibit]:
@@ -177,6 +182,8 @@ def _side_by_side(
     strips = [
         Strip(label, own.render(r, arm, rows, None)) for label, (r, arm, own) in sources.items()
     ]
-    mark = renderer.describe(results)
-    aid = f"Test rows {', '.join(map(str, rows))}, not chosen by their results. {mark}"
-    return Exhibit(name, title, aid, plate_figure([_seen(results[0], rows), *strips]), mark)
+    aid = f"Test rows {', '.join(map(str, rows))}, not chosen by their results."
+    figure = plate_figure([_seen(results[0], rows), *strips])
+    return Exhibit(
+        name, title, f"{aid} {renderer.describe(results)}", figure, renderer.mark(results)
+    )
