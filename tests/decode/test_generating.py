@@ -120,7 +120,7 @@ def test_other_settings_replace_nothing_unasked_and_a_new_alpha_outdates(generat
     ("options", "message"),
     [
         ({"arms": "whole"}, "no arm 'whole'. Choose from: baseline"),
-        ({"subjects": 3}, "no participant 'sub-03'"),
+        ({"subjects": 3}, "named 'sub-03'"),
         ({"decoders": "sdxl"}, "Choose from: unclip, vae"),
         ({"metrics": "psnr"}, "no image metric"),
         ({"model": None}, "local folder named .*--model"),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from eegsight.data.dataset import Subjects, participant_name
+from eegsight.data.dataset import Subjects, choose_participants
 from eegsight.data.pictures import PictureSet, to_webp
 from eegsight.decode.decoders import DECODERS, NEEDS, Decoder, Placement, Sampling, usable_decoders
 from eegsight.decode.stored import decode_entry, decode_name, stream_weights
@@ -154,10 +154,8 @@ def as_webp(pictures: PictureSet) -> Iterable[bytes]:
 
 def _choose(study: Study, methods: Names, arms: Names, subjects: Subjects) -> dict[str, Chosen]:
     results = [r for method in split_names(methods) or study.methods for r in study.results(method)]
-    people = [participant_name(subject) for subject in split_names(subjects) or ()]
-    for subject in people:
-        check_choice("participant", subject, sorted({result.subject for result in results}))
-    results = [result for result in results if not people or result.subject in people]
+    people = choose_participants(subjects, {result.subject for result in results}, study.path)
+    results = [result for result in results if result.subject in people]
     wanted = split_names(arms)
     for arm in wanted or ():
         check_choice("arm", arm, dict.fromkeys(a for r in results for a in r.method.arms))

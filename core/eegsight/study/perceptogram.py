@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from eegsight import __version__
-from eegsight.data.dataset import participant_name
+from eegsight.data.dataset import Subjects, choose_participants
 from eegsight.data.stimuli import open_test_stimuli
-from eegsight.errors import EEGSightError, check_choice
+from eegsight.errors import EEGSightError
 from eegsight.files import digest
-from eegsight.names import split_names
 from eegsight.progress import track
 from eegsight.study.fullsize import originals
 from eegsight.study.importing import ARM, checked_subject, content_digest, read_matrix
@@ -29,7 +28,7 @@ def import_perceptogram(
     out: str | Path,
     *,
     name: str = "perceptogram",
-    subjects: str | int | list[str | int] | None = None,
+    subjects: Subjects = None,
     repetitions: int | None = None,
     simulated: bool = False,
     overwrite: bool = False,
@@ -48,7 +47,7 @@ def import_perceptogram(
             "Perceptogram's folder, after its unCLIP regression scripts have run."
         )
     found = {checked_subject(name, file.parent.name): file.parent for file in files}
-    wanted = [participant_name(subject) for subject in split_names(subjects) or found]
+    wanted = choose_participants(subjects, found, folder)
     stimuli = open_test_stimuli(Path(images).expanduser())
 
     def read(folder: Path, prefix: str) -> dict[str, np.ndarray]:
@@ -66,7 +65,6 @@ def import_perceptogram(
     writer = StudyWriter(Path(out), "simulated" if simulated else "recorded", stimuli)
     pending = {}
     for subject in wanted:  # Everything is checked before anything is written.
-        check_choice("participant", subject, found)
         fingerprint = digest([content_digest(a) for a in read(found[subject], "regress").values()])
         if not writer.is_finished(name, method, subject, fingerprint, overwrite):
             pending[subject] = ResultEntry(fingerprint=fingerprint, repetitions=repetitions)
