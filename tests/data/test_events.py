@@ -1,4 +1,5 @@
 import mne
+import mne_bids
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,6 +86,40 @@ def test_details_come_through_and_whole_concepts_are_held_out(prepare, tmp_path)
     assert stimuli.description.categorise(["cat", "dog", "fig"]) == ["animal", "animal", "food"]
     assert stimuli.captions["p04.png"] == "A pear, alone"
     assert open_test_stimuli(tmp_path / "out2").test == stimuli.test
+    with pytest.raises(EEGSightError, match="another --seed"):
+        prepare(raw, table, "out2", overwrite=True)
+
+
+def test_a_picture_whose_event_never_comes_is_named(prepare):
+    table = {"event": [1, 22, 3], "picture": ["p00", "p01", "p02"]}
+    dataset = prepare(noise_raw(CODES)[0], table | {"split": ["train", "train", "test"]})
+    assert dataset.stimuli.train.ids == ("p00.png",)
+    assert dataset.notes[0].endswith("no participant has a trial of them: p01.png.")
+
+
+def test_bids_events_can_be_mapped_by_a_table(prepare, tmp_path):
+    raw, events = noise_raw(CODES)
+    names = {f"kind{code}": code for code in CODES}
+    raw.info["bads"] = ["P3"]
+    for subject in ("01", "02"):
+        place = mne_bids.BIDSPath(subject, "a", "view", root=tmp_path / "bids", datatype="eeg")
+        options = {"format": "BrainVision", "allow_preload": True, "verbose": "error"}
+        mne_bids.write_raw_bids(raw.copy().drop_channels("stim"), place, events, names, **options)
+    expected = trials_of(prepare(raw, mapping()).participants[0].train)
+    by_name = {f"kind{code}": picture for code, picture in mapping().items()}
+    for out, table in (("value", mapping()), ("name", by_name)):
+        (found,) = prepare(tmp_path / "bids/sub-02", table, out).participants
+        assert found.name == "sub-02"
+        np.testing.assert_allclose(trials_of(found.train), expected, atol=1e-10)
+    with pytest.raises(EEGSightError, match=r"No table says.*Its events are: .*kind1"):
+        prepare(tmp_path / "bids", None, "none")
+
+
+@pytest.mark.parametrize("name", ["a.vhdr", "a.edf", "a.set", "a_raw.fif", "a-epo.fif", "a.csv"])
+def test_damaged_recordings_are_named(prepare, tmp_path, name):
+    (tmp_path / name).write_text("<html>Not found</html>")
+    with pytest.raises(EEGSightError, match=f"{name} (is cut off|has an unknown file type)"):
+        prepare(tmp_path / name, mapping())
 
 
 def test_participants_share_one_list_whoever_is_chosen(prepare, tmp_path):

@@ -56,7 +56,7 @@ def test_each_step_equals_mne(prepare):
         raw.info["bads"] += ["FC1", "T7"]
         raw.pick("eeg").set_montage(MONTAGE)
         centre = mne.bem.fit_sphere_to_headshape(raw.info, dig_kinds="eeg")[1]
-        raw.filter(0.5, 40).interpolate_bads(origin=centre).set_eeg_reference("average")
+        raw.filter(0.1, 40).interpolate_bads(origin=centre).set_eeg_reference("average")
         epochs = mne.Epochs(raw, events, tmin=-0.2, tmax=0.8, reject={"eeg": 150e-6}, preload=True)
     expected = epochs.get_data()[np.argsort(epochs.events[:, 2], kind="stable")]
     np.testing.assert_allclose(everything(participant), expected, atol=1e-9)
@@ -77,6 +77,23 @@ def test_resampling_and_filtering_epochs_equal_mne_and_scipy(prepare):
         epochs.filter(1, 30).crop(-0.2, 0.8).apply_baseline()
     expected = resample_poly(epochs.get_data(), 1, 5, axis=-1, padtype="edge")[BY_PICTURE]
     np.testing.assert_allclose(everything(participant), expected, atol=1e-11)
+
+
+def test_bad_channels_of_epochs_may_hold_anything(prepare):
+    raw, events = noise_raw(CODES)
+    epochs = mne.Epochs(raw, events, None, -0.1, 0.5, None, preload=True, verbose="error")
+    epochs.info["bads"] = ["Oz"]
+    participant, summary = prepare(epochs, reject=None)
+    assert (summary["tmin"], summary["n_times"]) == (-0.1, 121)
+    expected, fitted = everything(participant), participant.preprocessing
+    np.testing.assert_allclose(fitted.apply(epochs).data[BY_PICTURE, 0], expected, atol=1e-4)
+    mean = fitted.apply(epochs.average("all")).data[0, 0]
+    np.testing.assert_allclose(mean, expected.mean(axis=0), atol=1e-4)
+    epochs.apply_function(lambda x: x * np.nan, "Oz")
+    np.testing.assert_array_equal(everything(prepare(epochs, "nan", reject=None)[0]), expected)
+    epochs.info["bads"] = []
+    with pytest.raises(EEGSightError, match=r"non-finite samples .* in Oz"):
+        prepare(epochs, "unmarked")
 
 
 def test_each_recordings_noise_comes_out_white(prepare):
@@ -117,7 +134,7 @@ def test_new_data_takes_the_same_steps(prepare, tmp_path):
     )
 
     # A short epoch cannot be filtered quite as a long recording is.
-    for tmin, tmax, error in ((-0.2, 0.8, 0.15), (-4, 4, 1e-4)):
+    for tmin, tmax, error in ((-0.2, 0.8, 0.15), (-1, 2, 0.05)):
         epochs = mne.Epochs(raw, events[10:20], None, tmin, tmax, None, verbose="error")
         batch = fitted.apply(epochs)
         assert (batch.sfreq, batch.tmin, batch.channels) == (250, -0.2, tuple(CHANNELS))
@@ -125,7 +142,7 @@ def test_new_data_takes_the_same_steps(prepare, tmp_path):
     labels = {
         "ch_names": [f"EEG {c.lower()}" for c in raw.ch_names[::-1]],
         "sfreq": 500,
-        "tmin": -4,
+        "tmin": -1,
     }
     one = epochs.get_data(verbose="error")[3, ::-1] * 1e6
     np.testing.assert_allclose(
@@ -136,7 +153,7 @@ def test_new_data_takes_the_same_steps(prepare, tmp_path):
     np.testing.assert_array_equal(fitted.apply(own).data, participant.test.read(CHANNELS).data)
     for data, changed, cause in (
         (one, {}, "times as large.*unit"),
-        (one[:, :2100], {"unit": "uV"}, "must cover -0.2 to 0.8 s"),
+        (one[:, :700], {"unit": "uV"}, "must cover -0.2 to 0.8 s"),
         (one[:-1], {"ch_names": labels["ch_names"][:-1]}, "no electrode Pz"),
         (one * np.nan, {}, "non-finite"),
         (raw, {}, "needs events"),

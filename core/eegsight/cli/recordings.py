@@ -38,7 +38,7 @@ def preprocess(
     subjects: Annotated[str | None, Option(help="Such as 1,2. All by default.")] = None,
     channels: Annotated[str | None, _step("NAMES", "all, posterior, or O1,Oz,O2.")] = None,
     montage: Annotated[str | None, _step("NAME", "One of MNE's, such as biosemi64.")] = None,
-    highpass: Annotated[str | None, _step("HZ", "0.5 by default, or none.")] = None,
+    highpass: Annotated[str | None, _step("HZ", "0.1 by default, or none.")] = None,
     lowpass: Annotated[str | None, _step("HZ", "40 by default, or none.")] = None,
     bads: Annotated[str | None, _step("NAMES", "To interpolate: auto, none, or T7,T8.")] = None,
     reference: Annotated[str | None, _step("NAMES", "auto, average, none, or TP9,TP10.")] = None,

@@ -31,7 +31,7 @@ def as_trials(
         if not hasattr(data, "tmin"):
             raise EEGSightError("A continuous recording needs events. Give them, or give epochs.")
         ch_names, sfreq, tmin, unit = data.ch_names, data.info["sfreq"], data.tmin, "V"
-        data = data.get_data(picks="all", verbose="error")
+        data = _samples(data)
     if ch_names is None or sfreq is None or tmin is None:
         raise EEGSightError(
             f"{name} needs its channel names, its rate in Hz and its first sample's time in "
@@ -44,6 +44,13 @@ def as_trials(
     with np.errstate(over="ignore"):
         samples = (array * volts_per(unit)).astype(np.float32, copy=False)
     return Trials(samples, tuple(map(plain_name, ch_names)), float(sfreq), float(tmin))
+
+
+def _samples(epochs: Any) -> np.ndarray:
+    import mne
+
+    with mne.use_log_level("error"):
+        return epochs.get_data(np.arange(len(epochs.ch_names)))  # By number, to keep bad ones.
 
 
 def labelled_array(

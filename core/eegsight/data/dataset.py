@@ -109,6 +109,16 @@ def shared_pictures(split: str, seen: Sequence[Sequence[str]]) -> list[str]:
     return [picture for picture in everything if picture in common]
 
 
+def left_out(split: str, pictures: Collection[str]) -> tuple[str, ...]:
+    """The note on pictures that `shared_pictures` did not keep, if there are any."""
+    kind, who = ("training", "no") if split == "train" else ("test", "not every")
+    note = (
+        f"{len(pictures)} {kind} pictures are left out, since {who} participant has a trial of "
+        f"them: {listing(sorted(pictures), 3)}."
+    )
+    return (note,) if pictures else ()
+
+
 def participant_name(text: str | int) -> str:
     """`8`, `sub-8` and `sub-08__63_channels` all name `sub-08`; other names stay as they are."""
     text = str(text).strip()

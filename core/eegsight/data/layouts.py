@@ -10,6 +10,7 @@ from eegsight.data.dataset import (
     Participant,
     Recording,
     choose_participants,
+    left_out,
     shared_pictures,
 )
 from eegsight.data.dataset import Subjects as Subjects
@@ -134,9 +135,7 @@ def _share(participants: list[Participant]) -> list[Participant]:
             f"{listing(sorted(both), 3)} are both training and test pictures in "
             f"{participants[0].train.path.parent}. Prepare everyone with the same split."
         )
-    notes = ()
-    if n_out := len(tested) - len(test):
-        notes = (prepared.LEFT_OUT.format(n_out),)
+    notes = left_out("test", tested.difference(test))
     return [
         replace(
             p,

@@ -65,7 +65,7 @@ def electrode_directions(channels: Sequence[str]) -> np.ndarray:
     return np.array([known.get(channel_key(name), np.full(3, np.nan)) for name in channels])
 
 
-def measured_directions(info: Any) -> dict[str, list[float]]:
+def measured_directions(info: Any) -> dict[str, tuple[float, float, float]]:
     """Unit vectors to the sensors that an `mne.Info` locates, from the best-fitting centre."""
     from mne.transforms import apply_trans
 
@@ -82,7 +82,7 @@ def measured_directions(info: Any) -> dict[str, list[float]]:
     design = np.column_stack([2 * points, np.ones(len(points))])
     offsets = points - np.linalg.lstsq(design, (points**2).sum(axis=1))[0][:3]
     directions = offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
-    return dict(zip(places, directions.tolist(), strict=True))
+    return dict(zip(places, map(tuple, directions.tolist()), strict=True))
 
 
 def seen_from_above(directions: np.ndarray) -> np.ndarray:

@@ -275,7 +275,7 @@ class Recording:
                 means = chunk.sum(axis=1, keepdims=True)
             if not np.isfinite(means).all():
                 worst = np.nan_to_num(np.abs(chunk), nan=np.inf, posinf=np.inf).argmax()
-                condition, repetition, channel, _ = np.unravel_index(worst, chunk.shape)
+                condition, repetition, channel, _ = map(int, np.unravel_index(worst, chunk.shape))
                 raise EEGSightError(
                     f"{self.path} has non-finite samples (NaN or infinity), first at condition "
                     f"{start + condition}, repetition {repetition}, electrode {channels[channel]}. "

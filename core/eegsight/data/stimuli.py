@@ -64,7 +64,8 @@ class Catalogue(BaseModel):
     """The `stimuli.json` that `preprocess` writes. Everything goes by picture id.
 
     `splits` and `concepts` cover every picture of the event tables, and `used` those of each
-    split that a study takes, in order.
+    split that a study takes, in order. `draw` is the seed and the share that chose the test
+    concepts, if no table did.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -73,6 +74,7 @@ class Catalogue(BaseModel):
     concepts: dict[str, str] = {}
     captions: dict[str, str] = {}
     used: dict[str, list[str]] = {}
+    draw: tuple[int, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,14 @@ def catalogue_pictures(
         concepts[picture] = spellings.setdefault(_plain(concept), concept)
 
     before = read_catalogue(out)
-    splits = _split(concepts, details["split"], before, settings, tables[0].name)
+    given = details["split"] or _split_by_folder(pictures)
+    draw = before.draw if given else (settings.seed, settings.test_share)
+    if before.draw not in (None, draw):
+        raise EEGSightError(
+            f"The test concepts of {out} were drawn with another --seed or --test-share. "
+            "Choose a new --out."
+        )
+    splits = _split(concepts, given, before, settings, tables[0].name)
     description = read_description(folder, PictureSet(folder, tuple(pictures)))
     categories: dict[str, str] = {}
     for picture, category in details["category"].items():
@@ -73,6 +80,7 @@ def catalogue_pictures(
         concepts=before.concepts | concepts,
         captions=before.captions | details["caption"],
         used=before.used,
+        draw=draw,
     )
     description.categories |= categories
     return Pictures(folder, ids, catalogue, description)
@@ -111,20 +119,23 @@ def _gather(tables: Iterable[Table], ids: dict[str, str]) -> dict[str, dict[str,
     return details
 
 
+def _split_by_folder(pictures: Sequence[str]) -> dict[str, str]:
+    splits = {
+        picture: split
+        for picture in pictures
+        for split, folders in PICTURE_FOLDERS.items()
+        if set(folders).intersection(picture.split("/")[:-1])
+    }
+    return splits if set(splits.values()) == set(PICTURE_FOLDERS) else {}
+
+
 def _split(
     concepts: dict[str, str],
-    given: dict[str, str],
+    splits: dict[str, str],
     before: Catalogue,
     settings: PreprocessingSettings,
     table: str,
 ) -> dict[str, str]:
-    by_folder = {
-        picture: split
-        for picture in concepts
-        for split, folders in PICTURE_FOLDERS.items()
-        if set(folders).intersection(picture.split("/")[:-1])
-    }
-    splits = given or (by_folder if set(by_folder.values()) == set(PICTURE_FOLDERS) else {})
     if not splits:
         held_out = {before.concepts.get(p) for p, split in before.splits.items() if split == "test"}
         held_out = held_out or set(_hold_out(set(concepts.values()), settings, table))
@@ -155,6 +166,5 @@ def _hold_out(concepts: set[str], settings: PreprocessingSettings, table: str) -
         )
     count = min(max(2, round(settings.test_share * len(concepts))), len(concepts) - 1)
     ordered = sorted(concepts, key=_plain)
-    return [ordered[n] for n in np.random.default_rng(settings.seed).permutation(len(ordered))][
-        :count
-    ]
+    drawn = np.random.default_rng(settings.seed).permutation(len(ordered))[:count]
+    return [ordered[n] for n in drawn]

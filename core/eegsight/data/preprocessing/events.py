@@ -35,6 +35,7 @@ COLUMNS = {
 }  # fmt: skip
 ONSET_TOLERANCE = 0.02  # Seconds between a table's onset and its marker.
 _EMPTY = ("", "n/a", "na", "nan", "none")
+_OTHER_STIMULI = (".wav", ".mp3", ".ogg", ".flac", ".mp4", ".avi", ".mov", ".txt")
 Marker = tuple[int, tuple[str, ...]]  # A sample or an epoch's number, and the names it goes by.
 
 
@@ -49,6 +50,11 @@ class Table:
     def has(self, column: str) -> bool:
         return any(row[column] for row in self.rows.values())
 
+    @property
+    def places_trials(self) -> bool:
+        """Whether it says when pictures were shown, and not only what they are."""
+        return any(map(self.has, ("event", "onset", "sample")))
+
     def invalid(self, line: int, problem: str) -> EEGSightError:
         return EEGSightError(f"{self.name}, line {line}, {problem}")
 
@@ -60,6 +66,8 @@ def open_table(table: Any, name: str = "The event table", *, need_pictures: bool
         rows = read_rows_by_line(path, COLUMNS, ["picture"] if need_pictures else [])
         for row in rows.values():
             row.update({key: "" for key, cell in row.items() if cell.casefold() in _EMPTY})
+            if row["picture"].casefold().endswith(_OTHER_STIMULI):
+                row["picture"] = ""
         return Table(str(path), rows, path.parent)
 
     import pandas as pd
@@ -96,8 +104,7 @@ def find_trials(
 
     `peers` are all recordings that share the table, this one included.
     """
-    places_trials = shared and any(map(shared.has, ("event", "onset", "sample")))
-    use_own = own and own.has("picture") and not places_trials
+    use_own = own and own.has("picture") and not (shared and shared.places_trials)
     table = own if use_own else shared
     if table is None:
         return np.empty(0, int), []

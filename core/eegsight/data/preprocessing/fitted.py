@@ -13,7 +13,7 @@ from eegsight.data.preprocessing.temporal import Timing
 from eegsight.data.recording import Trials, electrode_rows, find_rows
 from eegsight.errors import EEGSightError, check_choice
 
-NEW_RECORDING = "new"
+NEW_RECORDING = "(new)"
 UNIT_TOLERANCE = 100  # Units differ by factors of 1000; sessions by far less.
 
 

@@ -194,7 +194,7 @@ class Preparation:
                     lambda x: np.zeros_like(x), np.flatnonzero(~intact), verbose="error"
                 )
             if source.is_epoched:
-                samples = data.get_data(picks="all", item=plan.positions, verbose="error")
+                samples = data.get_data(item=plan.positions, verbose="error")
                 epochs = self.timing.from_epochs(samples, data.info["sfreq"], data.tmin, source)
                 kept = np.arange(len(epochs))
             else:

@@ -104,13 +104,12 @@ def preprocess(
     place = Path(recordings) if isinstance(recordings, str | os.PathLike) else None
     if place and not place.exists():
         raise EEGSightError(f"{place} is missing. Give a recording, or a folder of them.")
-    bids = place and find_bids_root(place)
+    bids = None
     if place is None:
         sources = sources_in_memory(recordings, ch_names, recorded_sfreq, recorded_tmin, unit)
-    elif bids:
-        sources = sources_in_bids(bids, place)
-    else:
-        sources = things_raw.find_sessions(place) or sources_in_files(place)
+    elif not (sources := things_raw.find_sessions(place)):
+        bids = find_bids_root(place)
+        sources = sources_in_bids(bids, place) if bids else sources_in_files(place)
     names = choose_participants(subjects, {s.participant for s in sources}, place or "the data")
 
     pictures = None
@@ -196,14 +195,15 @@ def _plan(
     if events is None and folder and not bids:
         events = find_table(folder, [f"events{suffix}" for suffix in TABLE_SUFFIXES])
     shared = None if events is None else open_table(events)
-    own = [own_table(source) for source in sources]
+    is_enough = shared is not None and shared.places_trials
+    own = [None if is_enough and not s.is_bids else own_table(s) for s in sources]
     tables = [table for table in (shared, *own) if table and table.has("picture")]
     if not tables:
         raise EEGSightError(
             f"No table says which pictures {sources[0]} shows. Give one with --events, with "
             f"columns headed event and picture. Its events are: {describe_markers(sources[0])}."
         )
-    if shared and (shared.has("event") or shared.has("onset") or shared.has("sample")):
+    if shared and is_enough:
         tables = [shared]
     images = images or _usual_picture_folder(shared, folder, bids)
     pictures = catalogue_pictures(tables, images, out, settings)

@@ -44,7 +44,7 @@ class PreprocessingSettings(BaseModel):
 
     channels: Annotated[Literal["all", "posterior"] | SomeNames, Names] = "all"
     montage: str | None = None
-    highpass: Annotated[PositiveFloat | None, Typed] = 0.5
+    highpass: Annotated[PositiveFloat | None, Typed] = 0.1
     lowpass: Annotated[PositiveFloat | None, Typed] = 40.0
     bads: Annotated[Literal["auto"] | list[str] | None, Names] = "auto"
     reference: Annotated[Literal["auto", "average"] | SomeNames | None, Names] = "auto"

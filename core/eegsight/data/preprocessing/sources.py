@@ -23,6 +23,7 @@ from eegsight.errors import EEGSightError, listing
 SEARCH_DEPTH = 5
 BIDS_FILE = "dataset_description.json"
 TABLE_SUFFIXES = (".tsv", ".csv")
+_RUN = re.compile(r"(?i)(^|[-_ ])(ses|session|run|block|day)[-_ ]?\d.*")
 _BESIDE_BIDS = {"derivatives", "sourcedata", "stimuli", "code"}
 
 
@@ -71,7 +72,8 @@ class Source:
         else:
             files = [self.path, *map(Path, filter(None, getattr(self.data, "filenames", ())))]
             content = str([(file.stat().st_size, file.stat().st_mtime_ns) for file in files])
-        spans = [] if self.is_epoched else self.data.annotations.onset.tolist()
+        marks = () if self.is_epoched else self.data.annotations
+        spans = [(float(m["onset"]), float(m["duration"]), str(m["description"])) for m in marks]
         return self.name, content, self.info["sfreq"], self.info["bads"], spans
 
 
@@ -190,10 +192,10 @@ def sources_in_files(place: Path) -> list[Source]:
         top = path.relative_to(shared).parts[0]
         if tags:
             participant = f"sub-{tags[-1]}"
-        elif len(paths) == 1 or re.match(r"(?i)(ses|session|run|block|day)[-_ ]?\d", top):
+        elif len(paths) == 1 or _RUN.match(top):
             participant = "sub-01"
         else:
-            participant = _stem(top)
+            participant = _RUN.sub("", _stem(top))
         sources.append(_from_file(participant_name(participant), path, shared))
     return sources
 

@@ -43,9 +43,10 @@ class Timing:
                 f"At {sfreq:g} Hz, nothing is left from {tmin:g} to {tmax:g} s above "
                 f"{settings.highpass or 0:g} Hz. Lengthen the epoch, or lower --highpass."
             )
-        filters = (settings.highpass, settings.lowpass)
         steps = (tmin, tmax, settings.baseline and tmin < 0, settings.published)
-        return cls(*filters, *steps, float(sfreq), round(first, 9), n_times)
+        return cls(
+            settings.highpass, settings.lowpass, *steps, float(sfreq), round(first, 9), n_times
+        )
 
     def band(self, sfreq: float) -> tuple[float | None, float | None]:
         """The filter's edges. Data at this rate may hold nothing for the low-pass to remove."""

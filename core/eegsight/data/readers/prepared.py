@@ -8,7 +8,7 @@ from typing import Literal
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat
 
-from eegsight.data.dataset import Participant
+from eegsight.data.dataset import Participant, left_out
 from eegsight.data.pickles import explaining, read_numpy
 from eegsight.data.preprocessing.fitted import Preprocessing
 from eegsight.data.readers.arrays import Format, folder_with
@@ -19,7 +19,6 @@ from eegsight.errors import EEGSightError
 FILES = {"train": "epochs_training.npy", "test": "epochs_test.npy"}
 RECORD_FILE = "epochs.json"
 PREPROCESSING_FILE = "preprocessing.safetensors"
-LEFT_OUT = "{} test pictures are left out, since not every participant has a trial of them."
 
 
 class Report(BaseModel):
@@ -71,8 +70,9 @@ def read_participant(name: str, folder: Path) -> Participant:
     catalogue = read_catalogue(folder.resolve().parent)
     if catalogue.used and not record.numbered:
         recordings = {s: r.for_pictures(catalogue.used[s]) for s, r in recordings.items()}
-        if n_out := list(catalogue.splits.values()).count("test") - len(catalogue.used["test"]):
-            notes.append(LEFT_OUT.format(n_out))
+        for split in FILES:
+            listed = {picture for picture, own in catalogue.splits.items() if own == split}
+            notes += left_out(split, listed.difference(catalogue.used[split]))
     return Participant(name, recordings["train"], recordings["test"], fitted, tuple(notes))
 
 

@@ -57,7 +57,8 @@ def read_participant(name: str, path: Path) -> Participant:
     test = sorted(event for event, trials in groups.items() if len(trials) > middle)
     train = sorted(groups.keys() - test)
 
-    files, notes = None, ()
+    files = None
+    notes: tuple[str, ...] = ()
     if epochs.metadata is not None and "image_path" in epochs.metadata:
         paths = epochs.metadata["image_path"].astype(str).tolist()
         files = {event: PurePosixPath(paths[trials[0]]).name for event, trials in groups.items()}
