@@ -16,7 +16,7 @@ from eegsight.pipeline.generating import add_decodes
 from eegsight.pipeline.planning import describe_method
 from eegsight.study.reader import Study
 from eegsight.study.schema import ResultEntry
-from eegsight.study.writer import PICTURE_SIDE, StudyWriter
+from eegsight.study.writer import PICTURE_SIDE, Outcome, StudyWriter
 
 N_SUBJECTS, N_TRAIN, N_TEST = 10, 16_540, 200
 SHAPES = {"clip": (1024,), "vae": (4, 96, 96)}
@@ -69,20 +69,20 @@ def full_size_study(folder: Path) -> Path:
             {"channel_weights": noise(17), "windows/end": np.arange(1, 11) * 0.08},
         )
         for role, true in truth.items():
-            streams = method.streams(role)
+            streams, fused = method.streams(role), method.arms["full"].streams[role][1]
             latents[role] = {name: 0.08 * true + noise(*true.shape) for name in streams}
             findings |= {
                 f"spread/{role}": np.ones(
                     (2, len(streams), len(streams), true.shape[1]), np.float32
                 ),
-                f"development/{role}": 0.2 - (ALPHAS - rng.uniform(0.4, 0.7)) ** 2 / 10,
+                f"development/{role}/{fused}": 0.2 - (ALPHAS - rng.uniform(0.4, 0.7)) ** 2 / 10,
                 f"development/{role}/mean_only": np.zeros(()),
                 f"windows/{role}": noise(10, N_TEST),
             }
         entry = ResultEntry(
             fingerprint="", repetitions=80, channels=list(POSTERIOR), window=(0, 0.8)
         )
-        writer.add_result("tdenet", method, subject, entry, latents, findings, {}, overwrite=False)
+        writer.add_result("tdenet", method, subject, Outcome(entry, latents, findings))
     for result in Study(writer.path).results("tdenet"):
         for arm in ("baseline", "anchor", "full"):
             add_decodes(result, arm, decodes)

@@ -1,5 +1,6 @@
 """Which decoders a result's latent spaces allow, and pictures from them, kept in the cache."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -11,7 +12,7 @@ import numpy as np
 
 from eegsight.analysis.scores import pcc_spaces
 from eegsight.decode.rescaling import rescaler
-from eegsight.decode.stored import DECODER_LABELS, spaces_read
+from eegsight.decode.stored import DECODER_LABELS, spaces_read, stream_weights
 from eegsight.errors import EEGSightError, require_training_extra
 from eegsight.files import digest, file_digest
 from eegsight.study.decodes import DecodeEntry, DecoderName
@@ -55,13 +56,6 @@ class Job:
     alphas: dict[str, float | None]
     kept: FullSize
 
-    def latents(self) -> Iterator[np.ndarray]:
-        """Per space, (pictures, *shape), at the spread that a decoder expects."""
-        result, arm = self.result, self.arm
-        for space, alpha in self.alphas.items():
-            rescaled = rescaler(result, arm, space, alpha)(result.latents(arm, space, alpha))
-            yield rescaled.reshape(-1, *result.targets(space).shape).astype(np.float32)
-
 
 def usable_decoders(result: Result) -> list[DecoderName]:
     kinds = {result.targets(space).space.kind for space in pcc_spaces(result)}
@@ -98,6 +92,7 @@ class Decoder:
                 self.settings["unet"] = digest([file_digest(path) for path in files])
         elif (self.space.weights or self.space.model) != (own[0].weights or own[0].model):
             self.settings = {"model": self.space.model, "weights": self.space.weights}
+        self._contents: dict[str, list[str]] = {}
         self._lock = threading.Lock()  # The app's visitors share a decoder.
 
     def made(self, entry: DecodeEntry) -> bool:
@@ -107,11 +102,12 @@ class Decoder:
     def job(self, result: Result, arm: str, alphas: Mapping[str, float] | None = None) -> Job:
         """An arm's pictures; a space that `alphas` leaves out is at its frozen α."""
         own = {space: (alphas or {}).get(space) for space in spaces_read(result, self.name)}
-        weights = [result.weights(arm, space, alpha).tolist() for space, alpha in own.items()]
-        # The name of a result's arrays holds a digest of their content.
-        latents = result.entry.arrays, weights, result.method.settings.get("rescale")
-        key = self.name, self.settings, result.method.spaces, latents
-        return Job(result, arm, own, FullSize(len(result.study.test), *key))
+        asked = digest(result.entry.arrays, arm, own, stream_weights(result, arm, self.name))
+        if asked not in self._contents:  # The app asks again on every click.
+            latents = _latents(result, arm, own)
+            self._contents[asked] = [hashlib.sha256(array.data).hexdigest() for array in latents]
+        model = self.space.weights or self.space.model, self.space.pixel_range, self.settings
+        return Job(result, arm, own, FullSize(len(result.study.test), model, self._contents[asked]))
 
     def render(
         self, job: Job, rows: Sequence[int], progress: Callable[[float], object] | None = None
@@ -120,7 +116,7 @@ class Decoder:
         if not rows:
             return
         with self._lock:
-            inputs = (latents[list(rows)] for latents in job.latents())
+            inputs = (latents[list(rows)] for latents in _latents(job.result, job.arm, job.alphas))
             reporting = {"progress": progress} if progress and self.name == "unclip" else {}
             for row, picture in zip(rows, self._model(*inputs, **reporting), strict=True):
                 job.kept.put(row, picture)
@@ -144,6 +140,13 @@ class Decoder:
                 f"The targets came from a local folder named {self.space.model}, and a study "
                 "keeps no paths. Give that folder as the model (--model)."
             )
+
+
+def _latents(result: Result, arm: str, alphas: Mapping[str, float | None]) -> Iterator[np.ndarray]:
+    """Per space, (pictures, *shape), at the spread that a decoder expects."""
+    for space, alpha in alphas.items():
+        rescaled = rescaler(result, arm, space, alpha)(result.latents(arm, space, alpha))
+        yield rescaled.reshape(-1, *result.targets(space).shape).astype(np.float32, order="C")
 
 
 def _replaced(space: LatentSpace, model: str | None) -> LatentSpace:

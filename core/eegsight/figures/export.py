@@ -32,7 +32,7 @@ def for_print(figure: go.Figure, mark: str) -> go.Figure:
     layout = figure.layout
     width, top = layout.width or WIDTH, layout.margin.t or 0
     lines = textwrap.wrap(mark, width // 6)
-    strip = _MARK_LINE * len(lines) + 4
+    strip = _MARK_LINE * len(lines) + 12
     # A title's place is measured from the figure's edge, which an annotation's is not.
     text = {"text": "<br>".join(map(plain, lines)), "font": {"size": 10, "color": "#666"}}
     place = {"x": 1, "xanchor": "right", "y": 1, "yanchor": "top", "pad": {"t": 12, "r": 8}}

@@ -85,6 +85,7 @@ def _text(text: str, x: float, y: float, **style: Any) -> dict[str, Any]:
 
 
 def _wrapped(text: str, width: int) -> str:
+    text = text.replace("+ ", "+\N{NO-BREAK SPACE}")
     return "<br>".join(map(plain, textwrap.wrap(text, width, max_lines=7, placeholder="…")))
 
 

@@ -13,7 +13,7 @@ from eegsight.pipeline.image_scoring import StudyScorer, imported_pictures
 from eegsight.study.importing import ARM, checked_subject
 from eegsight.study.reader import Study
 from eegsight.study.schema import Arm, MethodEntry, ResultEntry
-from eegsight.study.writer import StudyWriter
+from eegsight.study.writer import Outcome, StudyWriter
 
 
 def import_reconstructions(
@@ -53,7 +53,7 @@ def import_reconstructions(
     writer = StudyWriter(Path(out), "simulated" if simulated else "recorded", stimuli)
     if not writer.is_finished(name, method, subject, entry.fingerprint, overwrite):
         writer.start()
-        writer.add_result(name, method, subject, entry, {}, {}, {}, overwrite)
+        writer.add_result(name, method, subject, Outcome(entry), overwrite)
     result = Study(writer.path).result(name, subject)
     add_decodes(result, ARM, copies, "imported")
     imported_pictures(result).copy_from(pictures)

@@ -17,7 +17,7 @@ from eegsight.data.stimuli import open_test_stimuli
 from eegsight.errors import EEGSightError, listing
 from eegsight.study.reader import Study
 from eegsight.study.schema import Arm, MethodEntry, ResultEntry
-from eegsight.study.writer import StudyWriter
+from eegsight.study.writer import Outcome, StudyWriter
 from eegsight.targets.spaces import LatentSpace
 
 ArraySource = str | Path | np.ndarray
@@ -78,7 +78,7 @@ def import_latents(
     space = LatentSpace(kind="imported", model=source, layer="unknown")
     writer.add_space(key, space, truth.shape[1:], {"test": truth})
     writer.add_result(
-        name, method, subject, result, {"clip": {ARM: predictions}}, {}, {}, overwrite
+        name, method, subject, Outcome(result, {"clip": {ARM: predictions}}), overwrite
     )
     return Study(Path(out))
 

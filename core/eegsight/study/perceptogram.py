@@ -15,7 +15,7 @@ from eegsight.study.fullsize import originals
 from eegsight.study.importing import ARM, checked_subject, content_digest, read_matrix
 from eegsight.study.reader import Study
 from eegsight.study.schema import Arm, MethodEntry, ResultEntry
-from eegsight.study.writer import StudyWriter
+from eegsight.study.writer import Outcome, StudyWriter
 from eegsight.targets.spaces import PRESETS
 
 SHAPES = {"clip": (1024,), "vae": (4, 96, 96)}
@@ -72,7 +72,7 @@ def import_perceptogram(
         writer.add_space(key, PRESETS["paper"][space], SHAPES[space], {"test": truth[space]})
     for subject, entry in track(pending.items(), "Importing", len(pending)):
         latents = {space: {ARM: a} for space, a in read(found[subject], "regress").items()}
-        writer.add_result(name, method, subject, entry, latents, {}, {}, overwrite)
+        writer.add_result(name, method, subject, Outcome(entry, latents), overwrite)
     study = Study(writer.path)
     originals(study).copy_from(stimuli.test)
     return study
