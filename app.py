@@ -11,8 +11,9 @@ PAGES = {
     "retrieval": "Retrieval",
     "geometry": "Geometry",
     "brain": "Brain",
+    "trust": "Trust",
     "study": "Study",
 }
 
-pages = [st.Page(f"pages/views/{name}.py", title=title) for name, title in PAGES.items()]
+pages = [st.Page(f"pages/{name}.py", title=title) for name, title in PAGES.items()]
 show(st.navigation(pages, position="top"))

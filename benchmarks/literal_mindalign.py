@@ -23,7 +23,7 @@ def loss(
         logits = similarities * model.log_scale.exp()
         return (F.cross_entropy(logits, labels) + F.cross_entropy(logits.T, labels)) / 2
 
-    alpha = model.objective.text_alpha
+    alpha = model.objective.text_alpha * model.training  # Validation leaves the text out.
     return (1 - alpha) * symmetric(eeg @ pictures.T) + alpha * symmetric(pictures @ texts.T)
 
 

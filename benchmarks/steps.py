@@ -70,7 +70,7 @@ def mindalign(batch: int = 256) -> list[Row]:
     return compare(
         "mindalign-step",
         model,
-        lambda: model(eeg, pictures, captions)[0],
+        lambda: model(eeg, {"clip": pictures, "text": captions}, torch.arange(batch)),
         lambda: literal_mindalign.loss(model, eeg, pictures, captions),
         repeats=5,
     )

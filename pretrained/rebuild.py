@@ -15,19 +15,24 @@ DEMO = Path(__file__).parent / "demo"
 NOTICES = ("NOTICE.md", "GPL-2.0.txt")
 BUDGET_BYTES = 40_000_000
 SMALL = {"precision": "float16", "save_weights": "none"}
-BRIEF_PRETRAINING = {"pretraining.width": 64, "pretraining.depth": 1}
+MASKED = {"pretraining.width": 64, "pretraining.depth": 1}
+ACROSS = {"protocol": "across", "epochs": 12}
 # Each run's method and settings. Training is far shorter than the papers'.
 RUNS: list[tuple[str, dict[str, object]]] = [
-    ("tdenet", {}),
-    ("linear", {"vae": "false"}),
-    ("mindalign", BRIEF_PRETRAINING | {"pretraining.epochs": 5, "alignment.epochs": 30}),
+    ("tdenet", {"stream_encoder": "dual-teacher", "encoder_settings.epochs": 25}),
+    ("linear", {"vae": "false", "shortlist": "true", "save_weights": "small"}),
+    ("mindalign", MASKED | {"pretraining.epochs": 5, "alignment.epochs": 30}),
     ("nice", {"epochs": 30}),
     ("linear-contrastive", {"epochs": 30}),
-    (
-        "mindalign",
-        BRIEF_PRETRAINING | {"pretraining.epochs": 2, "epochs": 12, "protocol": "across"},
-    ),
-    ("nice", {"epochs": 12, "protocol": "across"}),
+    ("dual-teacher", {"epochs": 30, "shortlist": "true"}),
+    ("mindalign", MASKED | ACROSS | {"pretraining.epochs": 2}),
+    ("dual-teacher", ACROSS | {"teachers_alone": "false"}),
+]
+SWEEPS = [
+    ("windows", "--method", "linear"),
+    ("regions", "--method", "linear"),
+    ("bands", "--method", "linear"),
+    ("adaptation", "--method", "dual-teacher", "--values", "1,3,10"),
 ]
 
 
@@ -55,8 +60,8 @@ def main() -> None:
     for method, settings in RUNS:
         pairs = (f"--set={key}={value}" for key, value in (SMALL | settings).items())
         eegsight("run", method, "--data", data, "--out", study, *pairs)
-    for sweep in ("windows", "regions", "bands"):
-        eegsight("sweep", sweep, "--method", "linear", "--data", data, "--out", study)
+    for sweep in SWEEPS:
+        eegsight("sweep", *sweep, "--data", data, "--out", study)
     publish(study)
 
 

@@ -92,6 +92,32 @@ def aligned(planted, brief, tmp_path_factory):
     return eegsight.run("mindalign", planted, tmp_path_factory.mktemp("aligned"), settings=brief)
 
 
+@pytest.fixture(scope="session")
+def teachers(tiny, tmp_path_factory):
+    dino = tiny_models.dinov2(tmp_path_factory.mktemp("dino"))
+    models = {"clip_model": tiny["clip_model"], "dino_model": str(dino), "dino_blocks": 2}
+    return models | {"window": (0.05, 0.35), "epochs": 8}
+
+
+@pytest.fixture(scope="session")
+def taught(planted, teachers, tmp_path_factory):
+    """The dual teacher on the first planted participant. Read only."""
+    out = tmp_path_factory.mktemp("taught")
+    return eegsight.run("dual-teacher", planted, out, subjects=1, settings=teachers)
+
+
+@pytest.fixture(scope="session")
+def without_torch(tmp_path_factory):
+    """The environment of a process for which PyTorch is not installed."""
+    folder = tmp_path_factory.mktemp("without_torch")
+    (folder / "sitecustomize.py").write_text(
+        "from importlib.machinery import PathFinder\n"
+        "find = PathFinder.find_spec\n"
+        "PathFinder.find_spec = lambda name, *rest: None if name == 'torch' else find(name, *rest)"
+    )
+    return {"PYTHONPATH": str(folder)}
+
+
 @pytest.fixture
 def study_copy(study, tmp_path):
     return Path(shutil.copytree(study.path, tmp_path / "copy"))

@@ -197,3 +197,14 @@ def qwen2_vl(folder):
         transformers.Qwen2VLVideoProcessor(),
         chat_template=template,
     ).save_pretrained(folder)
+
+
+def dinov2(folder):
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
+    config = transformers.Dinov2Config(image_size=28, initializer_range=0.2, **sizes)
+    transformers.Dinov2Model(config).save_pretrained(folder)
+    transformers.BitImageProcessor(size={"shortest_edge": 32}, crop_size=28).save_pretrained(folder)
+    return folder

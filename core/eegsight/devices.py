@@ -1,14 +1,17 @@
 """Choosing where PyTorch computes."""
 
+import os
 import re
+from importlib.util import find_spec
 
-from eegsight.errors import EEGSightError
+from eegsight.errors import EEGSightError, require_training_extra
 
 
 def resolve_device(requested: str = "auto") -> str:
     """Turn `auto`, `cpu`, `mps`, `cuda` or `cuda:N` into a device that exists here."""
-    if requested == "cpu":
-        return requested
+    if requested == "cpu" or (requested == "auto" and find_spec("torch") is None):
+        return "cpu"
+    require_training_extra(f"The device {requested}")
     import torch
 
     available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
@@ -20,3 +23,15 @@ def resolve_device(requested: str = "auto") -> str:
             f"{', '.join(available)}."
         )
     return device
+
+
+def gpu_names() -> list[str]:
+    """For each CUDA device, the CUDA_VISIBLE_DEVICES that shows a process only that one."""
+    import torch
+
+    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (
+        [name.strip() for name in visible.split(",")[:count]]
+        if visible
+        else [*map(str, range(count))]
+    )

@@ -50,7 +50,7 @@ def fusion_lab(view: session.View) -> None:
 def gallery(
     view: session.View,
     groups: Sequence[Group],
-    layout: Literal["cards", "rows", "pair"],
+    layout: Literal["cards", "rows", "pair", "tiles"],
     key: str,
     mark: str = "",
 ) -> None:
@@ -69,7 +69,7 @@ def _plate(groups: Sequence[Group], layout: str) -> Any:
     """Rows stay rows. Cards become columns, in bands."""
     from eegsight.figures.plates import Strip, plate_figure
 
-    if layout != "cards":
+    if layout not in ("cards", "tiles"):
         return plate_figure(
             [Strip(g.title, [c.image for c in g.cells], [c.label for c in g.cells]) for g in groups]
         )
@@ -78,7 +78,9 @@ def _plate(groups: Sequence[Group], layout: str) -> Any:
         band = groups[start : start + CARDS_PER_BAND]
         for index, cells in enumerate(zip(*(group.cells for group in band), strict=False)):
             labels = [c.label if index else g.title for g, c in zip(band, cells, strict=True)]
-            strips.append(Strip("" if index else "Seen", [c.image for c in cells], labels))
+            strips.append(
+                Strip("Seen" * (not index and layout == "cards"), [c.image for c in cells], labels)
+            )
     return plate_figure(strips)
 
 

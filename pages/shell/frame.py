@@ -9,19 +9,21 @@ from typing import Any
 import streamlit as st
 
 from eegsight.errors import EEGSightError
+from eegsight.study.schema import WARNING
 from pages.shell import downloads, session
 from pages.shell.widgets import asset, lacking, notice
 
 QUESTIONS = {
     "Fusion lab": "Pick a picture, then drag α to mix the linear anchor with each learned stream.",
     "Reconstructions": "What was seen, beside what was decoded from the EEG.",
-    "Ablations": "What each stream adds to the linear anchor.",
+    "Ablations": "What each part of a method adds.",
     "Retrieval": "Whether the EEG picks out what was seen, among pictures new to the model.",
     "Geometry": "Whether predictions keep the arrangement of the pictures in CLIP space.",
     "Brain": "Where and when the EEG carries the picture.",
+    "Trust": "How much of a result comes from the EEG, and how sure each answer is.",
     "Study": "Where these results come from.",
 }
-NEED_LATENTS = ("Fusion lab", "Retrieval", "Geometry")
+NEED_LATENTS = ("Fusion lab", "Retrieval", "Geometry", "Trust")
 
 
 def show(page: Any) -> None:
@@ -29,8 +31,8 @@ def show(page: Any) -> None:
     st.logo(asset("logo.svg"), size="large")
     st.html(f"<style>{asset('theme.css')}</style>")
     try:
-        _header(page.title)
         downloads.start_page(page.title)
+        _header(page.title)
         if not session.current_study().methods:
             lacking("This study has no results yet. Its command continues where it stopped.")
         elif page.title in NEED_LATENTS and not session.current_view().result.method.spaces:
@@ -64,6 +66,9 @@ def _header(title: str) -> None:
         f'<span class="es-badge {origin}">{origin.capitalize()} EEG</span>'
         f"<p>{QUESTIONS[title]}</p></div>"
     )
+    for text in result.entry.notes if study.methods else ():
+        if text.startswith(WARNING):
+            notice(text, problem=True)
 
 
 def _selector(
@@ -78,7 +83,7 @@ def _selector(
             format_func=name,
             key=widget,
             on_change=lambda: session.choose(**{key: st.session_state[widget]}),
-            width=160,
+            width=190 if key == "method" else 140,
         )
 
 
@@ -87,15 +92,8 @@ def _warm_up() -> None:
     """Import what the other pages need once the first one is on screen."""
 
     def load() -> None:
-        for module in (
-            "ablations",
-            "geometry",
-            "brain",
-            "scalp",
-            "reconstructions",
-            "score_tables",
-        ):
-            import_module(f"eegsight.figures.{module}")
+        for module in ("figures.ablations", "figures.brain", "reporting.sweeps", "reporting.trust"):
+            import_module(f"eegsight.{module}")
         graphs = import_module("plotly.graph_objects")
         graphs.Figure([graphs.Scatter(), graphs.Heatmap()]).to_json()
 

@@ -17,6 +17,8 @@ SHOWN_SIDE = 768
 
 
 def generate_panel(view: session.View) -> None:
+    if session.is_public():
+        return
     heading("Generate this picture")
     result = view.result
     if not (usable := usable_decoders(result)):

@@ -1,7 +1,9 @@
 """What the visitor is looking at. It carries across pages and lives in the URL."""
 
+import os
+import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +35,11 @@ class View:
     @property
     def arm(self) -> str:
         return self.result.method.main_arm
+
+
+def is_public() -> bool:
+    """Whether strangers visit, who must not reach the server's files or its models."""
+    return os.environ.get("EEGSIGHT_PUBLIC") == "1"
 
 
 def choices() -> dict[str, str]:
@@ -82,6 +89,10 @@ def _load_study(path: Path, modified: int | None) -> Study:
 
 
 def current_view() -> View:
+    if "offered" not in st.session_state:
+        # When a new server's first request is a deep link, Streamlit runs that page by itself.
+        runpy.run_path(str(ROOT / "app.py"))
+        st.stop()
     study = current_study()
     method = choices().get("method", "")
     if method not in study.methods:
@@ -114,4 +125,5 @@ def identity(value: Any) -> Any:
 
 @st.cache_resource(max_entries=64, show_spinner=False)
 def _call(key: tuple[Any, ...], _function: Callable[..., Any], _arguments: tuple[Any, ...]) -> Any:
-    return _function(*_arguments)
+    value = _function(*_arguments)
+    return list(value) if isinstance(value, Iterator) else value

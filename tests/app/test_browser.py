@@ -22,13 +22,6 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def without_torch(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("without_torch")
-    (folder / "torch.py").write_text("raise ImportError('browsing must not need PyTorch')")
-    return {"PYTHONPATH": str(folder)}
-
-
-@pytest.fixture(scope="module")
 def demo(without_torch):
     with serving(environment=without_torch) as (url, _):
         yield url

@@ -11,9 +11,7 @@ from benchmarks.browser import APP
 from pretrained.rebuild import DEMO
 from tests.helpers import write_participant, write_pictures
 
-PAGES = sorted(
-    path.relative_to(APP.parent).as_posix() for path in APP.parent.glob("pages/views/*.py")
-)
+PAGES = sorted(path.relative_to(APP.parent).as_posix() for path in APP.parent.glob("pages/*.py"))
 
 
 @pytest.fixture(params=["demo", "imported", "one odd participant", "linear"])
@@ -68,13 +66,13 @@ def test_nonsense_in_the_url_falls_back_to_defaults(monkeypatch):
         "alpha_clip": "nan",
         "alpha_vae": "7",
     }
-    app = started(monkeypatch, DEMO, **nonsense).switch_page("pages/views/geometry.py").run()
+    app = started(monkeypatch, DEMO, **nonsense).switch_page("pages/geometry.py").run()
     assert not app.exception
     assert "Simulated EEG" in html_of(app) and "Exploratory" not in html_of(app)
 
 
 def test_opening_another_study(monkeypatch, study, tmp_path):
-    app = started(monkeypatch, DEMO).switch_page("pages/views/study.py").run()
+    app = started(monkeypatch, DEMO).switch_page("pages/study.py").run()
     for folder, expected in ((tmp_path, "is not a study"), (study.path, "Recorded EEG")):
         app.text_input[0].set_value(str(folder))
         assert expected in html_of(app.button[0].click().run())

@@ -50,7 +50,7 @@ def test_every_page_bears_a_method_without_latents(generate, paper, paper_study,
             assert "needs latents" in html_of(app)
             pages += ("retrieval", "geometry", "brain", "study")
         for page in pages:
-            app.switch_page(f"pages/views/{page}.py").run()
+            app.switch_page(f"pages/{page}.py").run()
             for view in app.segmented_control[0].options if app.segmented_control else ():
                 assert "notice problem" not in html_of(
                     app.segmented_control[0].set_value(view).run()

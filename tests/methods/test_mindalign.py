@@ -42,7 +42,7 @@ def test_scores_equal_scikit_learn(aligned):
     result, labels = aligned.result("mindalign", 1), np.arange(30)
     rows = eegsight.score(aligned, everything=True)
     galleries = {
-        "test pictures": result.arrays["gallery/clip"],
+        "test pictures": result.arrays["gallery/clip/encoder"],
         "test captions": result.caption_latents,
     }
     for gallery, latents in galleries.items():
@@ -139,9 +139,9 @@ def test_pretrained_weights_start_the_second_stage(transfer, small, brief, tmp_p
         seen["pretrained"], findings = pretrain(*arguments)
         return seen["pretrained"], findings
 
-    def watch_align(build, *arguments):
-        seen["start"] = build().encoder
-        return align(build, *arguments)
+    def watch_align(builders, *arguments):
+        seen["start"] = builders["encoder"]().encoder
+        return align(builders, *arguments)
 
     monkeypatch.setattr(contrastive, "pretrain", watch_pretrain)
     monkeypatch.setattr(contrastive, "align", watch_align)

@@ -9,7 +9,7 @@ from eegsight.analysis.retrieval import picture_ranks
 from eegsight.analysis.sweeps import read_sweep
 from eegsight.data.montage import THINGS_EEG2
 from eegsight.data.regions import REGIONS, in_region
-from eegsight.pipeline.sweeping import CellScorer
+from eegsight.pipeline import sweeping
 from tests import helpers, tiny_models
 
 
@@ -109,7 +109,7 @@ def test_every_ablation_changes_the_fit_and_none_is_repeated(
     for gallery in ("pictures", "captions"):
         np.testing.assert_array_equal(transfer[gallery]["all"], transfer[gallery]["unchanged"])
 
-    monkeypatch.delattr(CellScorer, "score")
+    monkeypatch.delattr(sweeping, "score_cell")
     stored = eegsight.sweep("modules", small, out, settings={"clip_model": tiny["clip_model"]})
     assert stored.manifest == study.manifest
 
@@ -153,7 +153,7 @@ def test_cells_that_the_data_lacks_are_left_out_with_their_reason(small, tiny, t
     ("kind", "options", "message"),
     [
         ("everything", {}, "no sweep 'everything'"),
-        ("modules", {"method": "linear"}, "needs a trained encoder"),
+        ("modules", {"method": "linear"}, "needs --method mindalign"),
         ("decoder", {"method": "nice"}, "no pretraining"),
         ("windows", {"method": "tdenet"}, "--method linear"),
         ("backbone", {}, "needs --values"),

@@ -64,7 +64,9 @@ def test_anchor_and_development_curve_equal_scikit_learn(study, planted, tiny):
     expected = pearsonr(
         predict(train[fit], clip[fit], train[development]), clip[development], axis=1
     )[0]
-    assert result.arrays["development/clip"][-1] == pytest.approx(expected.mean(), abs=1e-5)
+    assert result.arrays["development/clip/semantic"][-1] == pytest.approx(
+        expected.mean(), abs=1e-5
+    )
     stored = arrays_of(result, "weights")
     from_weights = test @ stored["ridge/clip/anchor/weight"] + stored["ridge/clip/anchor/bias"]
     np.testing.assert_allclose(from_weights, result.latents("anchor"), atol=1e-4)
@@ -73,7 +75,9 @@ def test_anchor_and_development_curve_equal_scikit_learn(study, planted, tiny):
 @pytest.mark.parametrize("space, stream", [("clip", "semantic"), ("vae", "structural")])
 def test_alpha_is_the_peak_of_the_mean_development_curve(study, space, stream):
     results = study.results("tdenet")
-    curve = np.mean([result.arrays[f"development/{space}"] for result in results], axis=0)[::5]
+    curve = np.mean([result.arrays[f"development/{space}/{stream}"] for result in results], axis=0)[
+        ::5
+    ]
     alpha = results[0].method.fusion[space].alpha
     assert alpha == pytest.approx(0.05 * curve.argmax())
     fused = alpha * results[0].stream(space, "anchor") + (1 - alpha) * results[0].stream(

@@ -44,7 +44,7 @@ def test_the_fast_model_equals_the_literal_one(shape, mode):
     model.encoder.patches.pooling /= model.encoder.patches.pool
     assert_same_outputs_and_gradients(
         model,
-        lambda own: own(eeg, pictures, texts)[0],
+        lambda own: own(eeg, {"clip": pictures, "text": texts}, torch.arange(4)),
         lambda own: literal.loss(own, eeg, pictures, texts),
     )
 
@@ -106,9 +106,10 @@ def test_masking_replaces_whole_patches_and_keeps_the_rest():
 def test_a_text_only_head_learns_nothing_from_the_eeg():
     model = Aligner(nn.Linear(4, 4), 4, Objective(image_head="text-only"))
     eeg, pictures, texts = torch.randn(3, 6, 4)
-    model(eeg, pictures)[0].backward()
+    inputs = (eeg, {"clip": pictures, "text": texts}, torch.arange(6))
+    model.eval()(*inputs).backward()  # The EEG's loss alone.
     assert all(weight.grad is None for weight in model.image_head.parameters())
-    model(eeg, pictures, texts)[0].backward()
+    model.train()(*inputs).backward()
     assert all(weight.grad.any() for weight in model.image_head.parameters())
     assert model.log_scale.grad != 0
 

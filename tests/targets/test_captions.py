@@ -129,8 +129,8 @@ def test_cn_clip_loads_from_its_authors_checkpoint(stimuli, tmp_path):
 def test_a_blur_equals_scipys_and_the_fovea_is_half_sharp():
     pictures = torch.rand(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
     expected = gaussian_filter(pictures.numpy(), 8.0, mode="mirror", radius=25, axes=(2, 3))
-    np.testing.assert_allclose(blurred(pictures, Blur(width=51)), expected, atol=1e-5)
-    centre = blurred(pictures, Blur(width=51, foveated=True))[..., 112, 112]
+    np.testing.assert_allclose(next(blurred(pictures, Blur(widths=(51,)))), expected, atol=1e-5)
+    centre = next(blurred(pictures, Blur(widths=(51,), foveated=True)))[..., 112, 112]
     np.testing.assert_allclose(centre, (expected + pictures.numpy())[..., 112, 112] / 2, atol=1e-5)
 
 

@@ -60,7 +60,7 @@ def ablation(study: Study, method: str, scoring: Scoring | None = None) -> dict[
         }
         for arm in study.manifest.methods[method].arms
     }
-    return _by_metric(found, REFERENCE_ARM)
+    return by_metric(found, REFERENCE_ARM)
 
 
 def comparable_scorings(study: Study) -> list[Scoring]:
@@ -91,10 +91,10 @@ def contest(entrants: Mapping[str, Contender], reference: str) -> dict[str, Metr
         label: {r.subject: image_measures(r, entrant.arm, entrant.scoring) for r in entrant.results}
         for label, entrant in entrants.items()
     }
-    return _by_metric(found, reference)
+    return by_metric(found, reference)
 
 
-def _by_metric(
+def by_metric(
     found: Mapping[str, Mapping[str, Mapping[str, Measure]]], reference: str
 ) -> dict[str, MetricByArm]:
     """From measures by arm, participant and metric, any of which may be lacking."""

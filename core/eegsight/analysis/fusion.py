@@ -10,7 +10,9 @@ from eegsight.study.reader import Result, Study
 
 def development_curves(study: Study, method: str, space: str) -> np.ndarray:
     """Mean development PCC, (participants, alphas). Their mean chose the frozen α."""
-    return np.array([result.arrays[f"development/{space}"] for result in study.results(method)])
+    entry = study.manifest.methods[method]
+    name = f"development/{space}/{entry.arms[entry.main_arm].streams[space][1]}"
+    return np.array([result.arrays[name] for result in study.results(method)])
 
 
 def pcc_by_alpha(result: Result, space: str) -> np.ndarray:

@@ -40,7 +40,7 @@ def directions(
     result: Result, arm: str, alpha: float | None = None, centred: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """Unit-length true and predicted CLIP latents; `centred` first removes the training mean."""
-    targets = result.targets("clip")
+    targets = result.targets("clip", arm)
     centre = targets.mean if centred else None
     return unit_rows(targets.test, centre), unit_rows(result.latents(arm, "clip", alpha), centre)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from eegsight.analysis.ablation import MetricByArm, _by_metric
+from eegsight.analysis.ablation import MetricByArm, by_metric
 from eegsight.analysis.retrieval import picture_ranks
 from eegsight.analysis.scores import Measure
 from eegsight.study.reader import Study
@@ -34,4 +34,4 @@ def accuracies(ranks: Mapping[str, Ranks], n_way: int, reference: str) -> dict[s
         }
         for label, subjects in ranks.items()
     }
-    return _by_metric(measured, reference)
+    return by_metric(measured, reference)

@@ -9,15 +9,15 @@ from eegsight.models.metrics import ranks, similarity
 from eegsight.study.reader import Result
 
 
-def picture_similarities(result: Result, latents: np.ndarray) -> np.ndarray:
+def picture_similarities(result: Result, latents: np.ndarray, arm: str | None = None) -> np.ndarray:
     """(queries, test pictures). Ridge predictions are compared around the training mean."""
-    targets = result.targets("clip")
+    targets = result.targets("clip", arm)
     return similarity(latents, targets.test, targets.mean)
 
 
 def picture_ranks(result: Result, arm: str, alpha: float | None = None) -> np.ndarray:
     """The rank of the picture that was seen among all test pictures, from 1, per picture."""
-    return ranks(picture_similarities(result, result.latents(arm, "clip", alpha)))
+    return ranks(picture_similarities(result, result.latents(arm, "clip", alpha), arm))
 
 
 def distinct_captions(captions: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

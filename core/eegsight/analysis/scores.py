@@ -1,21 +1,18 @@
-"""Scores of a study, each with its protocol, gallery, repetitions and chance level."""
+"""The metrics of a result, for each test picture."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from eegsight.analysis.retrieval import k_way_accuracy, picture_ranks, picture_similarities
-from eegsight.decode.rescaling import depends_on_batch
+from eegsight.analysis.retrieval import picture_ranks, picture_similarities
 from eegsight.decode.stored import DECODER_LABELS, decode_entry
 from eegsight.image_metrics.catalogue import METRICS, PROTOCOLS
 from eegsight.models.metrics import cosine, pcc
-from eegsight.study.decodes import DecoderName
-from eegsight.study.reader import Result, Study, open_study
+from eegsight.study.decodes import DecodeEntry, DecoderName
+from eegsight.study.reader import Result
 
-SMALLER_GALLERIES = (2, 4, 10, 50, 100)
 METRIC_LABELS = {"top1": "Top-1", "top5": "Top-5", "pcc_clip": "CLIP PCC", "pcc_vae": "VAE PCC"}
 METRIC_LABELS |= {name: m.label + " ↓" * (not m.higher_is_better) for name, m in METRICS.items()}
 
@@ -55,14 +52,30 @@ def scorings(results: Iterable[Result]) -> list[Scoring]:
 
 def image_measures(result: Result, arm: str, scoring: Scoring) -> dict[str, Measure]:
     """The image metrics that the study holds for an arm's pictures."""
-    entry = decode_entry(result, arm, scoring.decoder)
+    return _stored(result, decode_entry(result, arm, scoring.decoder), scoring)
+
+
+def image_bounds(result: Result, scoring: Scoring) -> dict[str, dict[str, Measure]]:
+    """The main arm's `floor`, from mismatched EEG, and the `ceiling`, from the true latents."""
+    own = decode_entry(result, result.method.main_arm, scoring.decoder)
+    best = result.method.ceilings.get(scoring.decoder)
+    best = best if own and best and own.settings == best.settings else None
+    return {
+        "floor": _stored(result, own, scoring, "floor/"),
+        "ceiling": _stored(result, best, scoring),
+    }
+
+
+def _stored(
+    result: Result, entry: DecodeEntry | None, scoring: Scoring, prefix: str = ""
+) -> dict[str, Measure]:
     if entry is None or (stored := entry.scores.get(scoring.protocol)) is None:
         return {}
     arrays = result.study.arrays(stored.arrays)
     return {
-        name: Measure(arrays[name], metric.chance, name in stored.from_copies)
+        name: Measure(arrays[prefix + name], metric.chance, name in stored.from_copies)
         for name, metric in METRICS.items()
-        if name in arrays
+        if prefix + name in arrays
     }
 
 
@@ -87,79 +100,10 @@ def agreement(result: Result, arm: str, alpha: float | None = None) -> np.ndarra
     """Per picture, the cosine between the predicted and the true CLIP latent."""
     if "clip" in pcc_spaces(result):
         return cosine(result.products("clip"), result.weights(arm, "clip", alpha))
-    return picture_similarities(result, result.latents(arm, "clip", alpha)).diagonal()
+    return picture_similarities(result, result.latents(arm, "clip", alpha), arm).diagonal()
 
 
 def mean_only_pcc(result: Result, space: str) -> float | None:
     """The test PCC of always predicting the training mean; None for imported latents."""
     name = f"mean_only/{space}"
     return float(pcc(result.arrays[name], np.ones(1)).mean()) if name in result.arrays else None
-
-
-def score(study: str | Path | Study, *, everything: bool = False) -> list[dict[str, Any]]:
-    """One row per method, arm, participant and metric, ready for `pandas.DataFrame`.
-
-    `top1` and `top5` are fractions; `pcc_clip` and `pcc_vae` are mean correlations, whose `chance`
-    is the mean-only level. `everything` adds the median rank, smaller galleries and controls.
-    Rows of image metrics name their `decoder` and `image_protocol`.
-    """
-    study = open_study(study)
-    return [
-        {
-            "method": method,
-            "arm": arm,
-            "subject": result.subject,
-            "metric": None,
-            "value": None,
-            "chance": None,
-            "protocol": result.method.protocol,
-            "gallery": "test pictures",
-            "n_way": len(study.test),
-            "repetitions": result.entry.repetitions,
-            "control": None,
-            "origin": study.manifest.origin,
-            "decoder": None,
-            "image_protocol": None,
-            "from_copies": False,
-            # Imported latents of this kind were rescaled before they were saved.
-            "batch_rescaled": depends_on_batch(result) and result.method.protocol == "imported",
-        }
-        | row
-        for method in study.methods
-        for result in study.results(method)
-        for arm in result.method.arms
-        for row in _rows(result, arm, everything)
-    ]
-
-
-def _rows(result: Result, arm: str, everything: bool) -> Iterator[dict[str, Any]]:
-    found = measures(result, arm)
-    for metric, measure in found.items():
-        yield {"metric": metric, "value": float(measure.values.mean()), "chance": measure.chance}
-    for scoring in scorings([result]):
-        for metric, measure in image_measures(result, arm, scoring).items():
-            yield {
-                "metric": metric,
-                "value": float(measure.values.mean()),
-                "chance": measure.chance,
-                "decoder": scoring.decoder,
-                "image_protocol": scoring.protocol,
-                "from_copies": measure.from_copies,
-                "batch_rescaled": depends_on_batch(result),
-            }
-    if not (everything and found):
-        return
-    true_ranks = picture_ranks(result, arm)
-    n_gallery = len(true_ranks)
-    yield {
-        "metric": "median_rank",
-        "value": float(np.median(true_ranks)),
-        "chance": (n_gallery + 1) / 2,
-    }
-    for k in (k for k in SMALLER_GALLERIES if k < n_gallery):
-        value = float(k_way_accuracy(true_ranks, n_gallery, k).mean())
-        yield {"metric": "top1", "value": value, "chance": 1 / k, "n_way": k}
-    for metric, measure in found.items():
-        if metric.startswith("pcc") and measure.chance is not None:
-            level = measure.chance
-            yield {"metric": metric, "value": level, "chance": level, "control": "mean-only"}

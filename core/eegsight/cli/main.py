@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import eegsight
-from eegsight.cli import downloads, methods, pictures, recordings
+from eegsight.cli import downloads, methods, pictures, predictions, recordings, sharing
 
 app = typer.Typer(
     help="Decode and explore what a person saw from their EEG.",
@@ -46,7 +46,7 @@ def open_app(
     launch(studies or [], port, browser)
 
 
-for group in (downloads, recordings, methods, pictures):
+for group in (downloads, recordings, methods, pictures, predictions, sharing):
     app.add_typer(group.commands)
 
 

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import eegsight
-from eegsight.cli.options import Device, Images, Json, Out, Overwrite
+from eegsight.cli.options import Device, Images, Json, Out, Overwrite, parse_settings
 
 commands = typer.Typer()
 
@@ -24,6 +24,8 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Such as epochs=5, or vae=false for a quick run."),
 ]
+Jobs = Annotated[int | None, Option(help="Local processes. By GPUs, cores and memory by default.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster to run on.")]
 Name = Annotated[str | None, Option(help="The method's name in the study.")]
 
 
@@ -32,7 +34,8 @@ def run(
     method: Annotated[
         str,
         Argument(
-            help="linear, tdenet, mindalign, linear-contrastive, nice, nice++, atm-s, mcrl or ubp."
+            help="linear, tdenet, mindalign, dual-teacher, or a baseline: linear-contrastive, "
+            "nice, nice++, atm-s, mcrl or ubp."
         ),
     ],
     data: Data,
@@ -46,6 +49,8 @@ def run(
     settings: Settings = None,
     name: Name = None,
     device: Device = "auto",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -62,9 +67,11 @@ def run(
         leave_out=leave_out,
         preset=preset,
         config=config,
-        settings=_parse_settings(settings or []),
+        settings=parse_settings(settings),
         name=name,
         device=device,
+        jobs=jobs,
+        scheduler=scheduler,
         overwrite=overwrite,
     )
     show_scores(eegsight.score(study), as_json, means_only=True)
@@ -76,14 +83,17 @@ def sweep(
         str,
         Argument(
             metavar="NAME",
-            help="modules, transfer, decoder, text-alpha, backbone, captions, windows, regions "
-            "or bands.",
+            help="modules, transfer, decoder, text-alpha, backbone, captions, windows, regions, "
+            "bands or adaptation.",
         ),
     ],
     data: Data,
     out: Out,
     method: Annotated[
-        str, Option(help="Run first if the study lacks it. linear is quick, for the last three.")
+        str,
+        Option(
+            help="Run first if the study lacks it. linear is quick for windows, regions, bands."
+        ),
     ] = "mindalign",
     values: Annotated[str | None, Option(help="In place of the sweep's own: 0.1,0.2.")] = None,
     images: Images = None,
@@ -95,6 +105,8 @@ def sweep(
     settings: Settings = None,
     name: Name = None,
     device: Device = "auto",
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -114,9 +126,11 @@ def sweep(
         leave_out=leave_out,
         preset=preset,
         config=config,
-        settings=_parse_settings(settings or []),
+        settings=parse_settings(settings),
         name=name,
         device=device,
+        jobs=jobs,
+        scheduler=scheduler,
         overwrite=overwrite,
     )
     kinds = GROUPS.get(kind, (kind,))
@@ -144,7 +158,8 @@ def caption(
 def score(
     study: Path,
     everything: Annotated[
-        bool, Option("--all", help="Add ranks, smaller galleries and controls.")
+        bool,
+        Option("--all", help="Add controls, ranks, captions, smaller galleries, fewer trials."),
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -152,13 +167,3 @@ def score(
     from eegsight.cli.output import show_scores
 
     show_scores(eegsight.score(study, everything=everything), as_json)
-
-
-def _parse_settings(pairs: list[str]) -> dict[str, object]:
-    settings: dict[str, object] = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise eegsight.EEGSightError(f"--set {pair} has no value. Write --set {pair}=VALUE.")
-        settings[key] = value.strip().strip("[]()")
-    return settings

@@ -116,13 +116,14 @@ def generate(
     metrics: Metrics = None,
     protocol: Protocol = "mindeye",
     weights: Weights = None,
+    controls: Annotated[bool, Option(help="Add the floor, and decode the true latents.")] = True,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace pictures made with other settings.")
     ] = False,
     as_json: Json = False,
 ) -> None:
     """Add pictures and their image metrics to a study. Repeat it to continue after a stop."""
-    from eegsight.cli.image_output import show_image_scores
+    from eegsight.cli.output import show_scores
 
     generated = eegsight.generate(
         study,
@@ -138,15 +139,14 @@ def generate(
         seed=seed,
         batch_size=batch_size,
         offload=offload,
+        controls=controls,
         images=images,
         overwrite=overwrite,
         **_scoring(metrics, protocol, weights, device),
     )
     rows = [row for row in eegsight.score(generated) if row["decoder"]]
-    if as_json:
-        print(json.dumps(rows, indent=1))
-    else:
-        show_image_scores(rows, means_only=True)
+    if rows or as_json:
+        show_scores(rows, as_json, means_only=True)
     if out is None:
         typer.echo("The app shows the pictures. Add --out DIR for them as PNG files.", err=True)
 

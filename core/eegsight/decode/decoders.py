@@ -52,7 +52,7 @@ class Job:
     """An arm's pictures at one α for each space that the decoder reads; None is the frozen α."""
 
     result: Result
-    arm: str
+    arm: str | None  # None for the true latents.
     alphas: dict[str, float | None]
     kept: FullSize
 
@@ -99,10 +99,14 @@ class Decoder:
         """Whether stored pictures serve. A VAE has nothing to set, so any copy's pictures do."""
         return self.name == "vae" or entry.settings == self.settings
 
-    def job(self, result: Result, arm: str, alphas: Mapping[str, float] | None = None) -> Job:
+    def job(
+        self, result: Result, arm: str | None, alphas: Mapping[str, float] | None = None
+    ) -> Job:
         """An arm's pictures; a space that `alphas` leaves out is at its frozen α."""
         own = {space: (alphas or {}).get(space) for space in spaces_read(result, self.name)}
-        asked = digest(result.entry.arrays, arm, own, stream_weights(result, arm, self.name))
+        asked = digest(
+            result.entry.arrays, arm, own, arm and stream_weights(result, arm, self.name)
+        )
         if asked not in self._contents:  # The app asks again on every click.
             latents = _latents(result, arm, own)
             self._contents[asked] = [hashlib.sha256(array.data).hexdigest() for array in latents]
@@ -118,12 +122,12 @@ class Decoder:
         with self._lock:
             inputs = (latents[list(rows)] for latents in _latents(job.result, job.arm, job.alphas))
             reporting = {"progress": progress} if progress and self.name == "unclip" else {}
-            for row, picture in zip(rows, self._model(*inputs, **reporting), strict=True):
+            for row, picture in zip(rows, self.model(*inputs, **reporting), strict=True):
                 job.kept.put(row, picture)
                 yield row
 
     @cached_property
-    def _model(self) -> Any:
+    def model(self) -> Any:
         require_training_extra("Generating pictures")
         self._check_located()
         if self.name == "vae":
@@ -142,11 +146,18 @@ class Decoder:
             )
 
 
-def _latents(result: Result, arm: str, alphas: Mapping[str, float | None]) -> Iterator[np.ndarray]:
+def _latents(
+    result: Result, arm: str | None, alphas: Mapping[str, float | None]
+) -> Iterator[np.ndarray]:
     """Per space, (pictures, *shape), at the spread that a decoder expects."""
     for space, alpha in alphas.items():
-        rescaled = rescaler(result, arm, space, alpha)(result.latents(arm, space, alpha))
-        yield rescaled.reshape(-1, *result.targets(space).shape).astype(np.float32, order="C")
+        targets = result.targets(space)
+        own = (
+            rescaler(result, arm, space, alpha)(result.latents(arm, space, alpha))
+            if arm
+            else targets.test
+        )
+        yield own.reshape(-1, *targets.shape).astype(np.float32, order="C")
 
 
 def _replaced(space: LatentSpace, model: str | None) -> LatentSpace:

@@ -40,9 +40,9 @@ def has_preview(result: Result) -> bool:
 class Previewer:
     """Previews of an arm's latents. They keep the frozen α's rescaling, to stay linear in α."""
 
-    def __init__(self, result: Result, arm: str) -> None:
+    def __init__(self, result: Result, arm: str, repetitions: int | None = None) -> None:
         targets = result.targets("vae")
-        self.shape, self.rescale = targets.shape, rescaler(result, arm, "vae")
+        self.shape, self.rescale = targets.shape, rescaler(result, arm, "vae", None, repetitions)
         self.weight, self.bias = targets.arrays["preview/weight"], targets.arrays["preview/bias"]
 
     def __call__(self, latent: np.ndarray) -> np.ndarray:

@@ -49,6 +49,7 @@ def pipeline_stages(result: Result) -> list[list[Step]]:
             "Channel weights, three temporal scales, depth attention",
             "clip",
         ),
+        "encoder": ("Further stream", f"The {method.settings.get('stream_encoder')} encoder", ""),
     }
     uses = {
         "vae": ("Structure", "VAE decode and linear preview"),
@@ -99,6 +100,12 @@ def provenance(result: Result) -> list[tuple[str, str]]:
             (f"α {s.upper()}", f"{f.alpha:.2f}, chosen on {', '.join(f.chosen_on)}")
             for s, f in method.fusion.items()
         ),
+        *(
+            (f"{role.rpartition('.')[2].capitalize()} view", own.model)
+            for role, own in method.views.items()
+        ),
+        ("Captions", method.captions.source if method.captions else ""),
+        ("Fitted on", ", ".join(entry.fitted_on)),
         ("Data fingerprint", f"{entry.fingerprint} ({result.subject})"),
         ("Versions", ", ".join(f"{name} {number}" for name, number in method.versions.items())),
         ("Pictures", batch_mark([result])),

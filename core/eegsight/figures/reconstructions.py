@@ -79,7 +79,7 @@ def _nearest_training(result: Result, arm: str, rows: Rows, alpha: float | None)
 
 def _best_test(result: Result, arm: str, rows: Rows, alpha: float | None) -> list[bytes]:
     latents = result.latents(arm, "clip", alpha)[list(rows)]
-    best = picture_similarities(result, latents).argmax(axis=1)
+    best = picture_similarities(result, latents, arm).argmax(axis=1)
     return [result.study.test.pictures[row] for row in best]
 
 

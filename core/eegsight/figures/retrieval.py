@@ -43,7 +43,7 @@ def top_k_figure(ranks: Mapping[str, np.ndarray], n_way: int, title: str = "") -
         "xaxis": {"type": "category", "title": title},
         "yaxis": SHARE_AXIS | {"title": "Accuracy"},
     }
-    return finish(figure, **axes)
+    return finish(figure, 380, **axes)
 
 
 def gallery_size_figure(ranks: np.ndarray, n_way: int) -> go.Figure:

@@ -1,6 +1,5 @@
-"""The training epochs of one or many participants as one tensor, and their split by concept."""
+"""The training epochs of one or many participants as one tensor."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,6 @@ import torch
 from eegsight.methods.recipe import Training
 from eegsight.methods.windows import samples_within
 from eegsight.models.ridge import Standardizer
-
-MIN_HELD_OUT = 4
 
 
 @dataclass(frozen=True)
@@ -23,7 +20,6 @@ class Examples:
     eeg: torch.Tensor
     rows: torch.Tensor
     scaler: Standardizer
-    sfreq: float
 
     def __getitem__(self, batch: torch.Tensor | np.ndarray) -> torch.Tensor:
         return self.eeg[batch].float()
@@ -35,15 +31,23 @@ class Examples:
 
 
 def load_examples(
-    training: Training, single_trials: bool, keep: tuple[float, float] | None
+    training: Training,
+    single_trials: bool,
+    keep: tuple[float, float] | None,
+    scaler: Standardizer | None = None,
 ) -> Examples:
-    """Z-score each channel over all sources together, and zero the samples outside `keep`."""
+    """Z-score each channel over all sources together, and zero the samples outside `keep`.
+
+    Given a `scaler`, it is used instead.
+    """
     n_pictures = len(training.concepts)
     room = sum(n_pictures * (s.n_repetitions if single_trials else 1) for s in training.sources)
-    eeg, rows, parts = torch.empty(0), [], []
+    eeg = torch.empty(0)
+    rows: list[int] = []
+    parts: list[tuple[torch.Tensor, ...]] = []
     for source in training.sources:
         trials = source.read(average=not single_trials)
-        sfreq, kept = trials.sfreq, samples_within(trials, keep)
+        kept = samples_within(trials, keep)
         if not parts:
             eeg = torch.empty(room, *trials.data.shape[2:], dtype=torch.float16)
         real = np.argwhere(np.arange(trials.data.shape[1]) < trials.counts[:, None])
@@ -61,22 +65,12 @@ def load_examples(
     mean, std = means.mean(dim=0), (stds.square().mean(dim=0) + means.var(0, correction=0)).sqrt()
     gain = torch.zeros(eeg.shape[1:], dtype=torch.float64)
     gain[:, kept] = std.reciprocal().where(std > 1e-6 * mean.abs(), 0)
+    if scaler is not None:
+        mean, gain = torch.from_numpy(scaler.mean), torch.from_numpy(scaler.inverse_std)
     for own, own_mean, own_std in parts:
         own.mul_((own_std * gain).float()).add_(((own_mean - mean) * gain).float())
     return Examples(
         eeg[: len(rows)].to(training.device),
         torch.tensor(rows, device=training.device),
         Standardizer(mean.numpy(), gain.numpy()),
-        sfreq,
     )
-
-
-def hold_out_concepts(concepts: Sequence[str], share: float, seed: int) -> np.ndarray:
-    """A mask over pictures, of whole concepts; of single pictures where one concept is half."""
-    _, groups = np.unique(concepts, return_inverse=True)
-    if 2 * np.bincount(groups).max() >= len(groups):
-        groups = np.arange(len(groups))
-    order = np.random.default_rng(seed).permutation(groups.max() + 1)
-    sizes = np.bincount(groups)[order].cumsum()
-    enough = np.searchsorted(sizes, max(MIN_HELD_OUT, share * len(groups)))
-    return np.isin(groups, order[: min(enough + 1, len(order) - 1)])

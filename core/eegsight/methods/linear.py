@@ -1,8 +1,10 @@
 """The linear anchor: ridge from the averaged epoch to each latent space."""
 
-from eegsight.methods.mapping import RAW, RidgeDecoder, Stream, assess, development_split
-from eegsight.methods.recipe import Fitted, Recipe, Training
+from eegsight.cache import Arrays
+from eegsight.methods.mapping import RAW, RidgeDecoder, StoredMaps, Stream, assess
+from eegsight.methods.recipe import Fitted, Recipe, Sensors, Training
 from eegsight.methods.settings import LinearSettings
+from eegsight.methods.splits import development_split
 
 ARMS = {"anchor": ("Linear anchor", {"clip": ["anchor"], "vae": ["anchor"]})}
 
@@ -19,10 +21,12 @@ def fit(training: Training, settings: LinearSettings) -> Fitted:
     fit_rows, development = development_split(
         len(training.trials.data), settings.development_share, settings.seed
     )
-    findings = assess(
-        RidgeDecoder(training, features, streams, fit_rows), training, development, {}
-    )
+    findings = assess(RidgeDecoder(training, features, streams, fit_rows), training, development)
     return Fitted(RidgeDecoder(training, features, streams), findings)
 
 
-RECIPE = Recipe(LinearSettings, ARMS, fit)
+def restore(weights: Arrays, settings: LinearSettings, sensors: Sensors, device: str) -> StoredMaps:
+    return StoredMaps(weights, {"raw": RAW}, anchor_streams(settings))
+
+
+RECIPE = Recipe(LinearSettings, lambda _: ARMS, fit, restore)

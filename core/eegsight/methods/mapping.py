@@ -14,7 +14,7 @@ from eegsight.models.spread import signal_and_noise
 
 COLUMNS_PER_BLOCK = 2048
 MAX_SPREAD_REPETITIONS = 8
-MAX_SMALL_WIDTH = 4096
+MAX_NARROW_WIDTH = 4096
 PROBE_SHARE = 0.5
 Rows = np.ndarray | slice
 
@@ -28,6 +28,11 @@ class Features:
 
 
 RAW = Features(lambda eeg: eeg.reshape(len(eeg), -1), {})
+
+
+def is_wide(name: str, array: np.ndarray) -> bool:
+    """Whether this belongs to a map so large that a study keeps it only when asked to."""
+    return name.startswith("ridge/vae/") and array.shape[-1] > MAX_NARROW_WIDTH
 
 
 def of_epochs(features: Mapping[str, Features], eeg: np.ndarray) -> Arrays:
@@ -60,6 +65,10 @@ class Stream:
     name: str
     inputs: tuple[str, ...]
     penalty: float
+
+    @property
+    def prefix(self) -> str:
+        return f"ridge/{self.space}/{self.name}"
 
 
 class RidgeDecoder:
@@ -102,14 +111,15 @@ class RidgeDecoder:
                 targets = self.targets[space][self.rows, columns]
                 yield space, columns, {name: predict(targets) for name, predict in maps.items()}
 
-    def weights(self, large: bool) -> Arrays:
-        """The networks and the maps; to a space as wide as Stable UnCLIP's VAE only if `large`."""
+    def galleries(self, pictures: Mapping[str, np.ndarray]) -> Arrays:
+        return {}
+
+    def weights(self, wide: bool = True) -> Arrays:
         arrays = {k: v for features in self.features.values() for k, v in features.weights.items()}
         for stream, ridge in self.ridges.items():
-            if large or self.targets[stream.space].shape[1] <= MAX_SMALL_WIDTH:
+            if wide or not is_wide(stream.prefix, self.targets[stream.space]):
                 weight, bias = ridge.weights(self.targets[stream.space][self.rows])
-                prefix = f"ridge/{stream.space}/{stream.name}"
-                arrays |= {f"{prefix}/weight": weight, f"{prefix}/bias": bias}
+                arrays |= {f"{stream.prefix}/weight": weight, f"{stream.prefix}/bias": bias}
         return arrays | {"group_size": np.array(self.repetitions)}
 
     def _inputs(self, extracted: Arrays) -> dict[tuple[str, ...], np.ndarray]:
@@ -128,44 +138,64 @@ class RidgeDecoder:
         }
 
 
-def development_split(n_conditions: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows to fit on and development rows, by condition; the same for every participant."""
-    order = np.random.default_rng(seed).permutation(n_conditions)
-    n_development = max(2, round(share * n_conditions))
-    return np.sort(order[n_development:]), np.sort(order[:n_development])
+class StoredMaps:
+    """The streams whose weights are at hand, without the training data."""
+
+    def __init__(
+        self, weights: Arrays, features: Mapping[str, Features], streams: Sequence[Stream]
+    ) -> None:
+        self.weights, self.streams = weights, [s for s in streams if f"{s.prefix}/bias" in weights]
+        self.features = {kind: features[kind] for stream in self.streams for kind in stream.inputs}
+
+    def predict(self, trials: Trials) -> Latents:
+        extracted = of_trials(self.features, trials, int(self.weights["group_size"]))
+        latents: Latents = {}
+        for stream in self.streams:
+            weight, bias = (self.weights[f"{stream.prefix}/{part}"] for part in ("weight", "bias"))
+            inputs = np.hstack([extracted[kind] for kind in stream.inputs])
+            latents.setdefault(stream.space, {})[stream.name] = inputs @ weight + bias
+        return latents
+
+    def galleries(self, pictures: Mapping[str, np.ndarray]) -> Arrays:
+        return {}
 
 
 def assess(
-    decoder: RidgeDecoder, training: Training, rows: np.ndarray, fused_with: Mapping[str, str]
+    decoder: RidgeDecoder, training: Training, rows: np.ndarray, spread: bool = True
 ) -> Arrays:
-    """On development `rows`: each stream's signal and noise, and the mean PCC at every α.
+    """On development `rows`: the mean PCC of each stream fused with the anchor, at every α.
 
-    `fused_with` names, per space, the stream that is fused with the anchor.
+    With `spread`, also the streams' signal and noise.
     """
     trials = training.trials.data[rows]
     averaged = trials.mean(axis=1, keepdims=True)
     # A network misreads a single trial too, so each is drawn toward its average and its effect
     # scaled back. For a linear stream that equals predicting from the trial itself.
-    probes = averaged + PROBE_SHARE * (trials[:, :MAX_SPREAD_REPETITIONS] - averaged)
+    probes = averaged + PROBE_SHARE * (trials[:, : MAX_SPREAD_REPETITIONS * spread] - averaged)
     eeg = np.concatenate([averaged, probes], axis=1)
-    spreads: dict[str, list[np.ndarray]] = {space: [] for space in training.targets}
+    spreads: dict[str, list[np.ndarray]] = {}
     products: dict[str, np.ndarray] = {}
     for space, columns, streams in decoder.predict_in_blocks(eeg.reshape(-1, *eeg.shape[2:])):
-        predicted = {name: block.reshape(*eeg.shape[:2], -1) for name, block in streams.items()}
-        stacked = np.stack(list(predicted.values()))
-        spread = signal_and_noise(
-            stacked[:, :, 0], stacked[:, :, 1:] / PROBE_SHARE, training.trials.counts[rows]
-        )
-        spreads[space].append(np.stack(spread))
-        if space in fused_with:
-            pair = [predicted[name][:, 0] for name in ("anchor", fused_with[space])]
+        stacked = np.stack([block.reshape(*eeg.shape[:2], -1) for block in streams.values()])
+        if spread:
+            single, counts = stacked[:, :, 1:] / PROBE_SHARE, training.trials.counts[rows]
+            spreads.setdefault(space, []).append(
+                np.stack(signal_and_noise(stacked[:, :, 0], single, counts))
+            )
+        if len(streams) > 1:
             truth = training.targets[space][rows, columns]
-            mean = training.targets[space][decoder.rows, columns].mean(axis=0)
-            block_products = inner_products(truth, [*pair, np.broadcast_to(mean, truth.shape)])
-            products[space] = products.get(space, 0) + block_products
+            mean = np.broadcast_to(
+                training.targets[space][decoder.rows, columns].mean(axis=0), truth.shape
+            )
+            products[space] = products.get(space, 0) + inner_products(
+                truth, [*stacked[:, :, 0], mean]
+            )
     findings = {f"spread/{s}": np.concatenate(blocks, axis=-1) for s, blocks in spreads.items()}
     for space, summed in products.items():
-        curve = pcc(summed[:, :-1, :-1], fusion_weights(ALPHAS))
-        findings[f"development/{space}"] = curve.mean(axis=1)
-        findings[f"development/{space}/mean_only"] = pcc(summed, np.array([0, 0, 1])).mean()
+        names = [stream.name for stream in decoder.streams if stream.space == space]
+        alone = dict(zip([*names, "mean_only"], np.eye(len(names) + 1), strict=True))
+        findings[f"development/{space}/mean_only"] = pcc(summed, alone["mean_only"]).mean()
+        for name in (name for name in names if name != "anchor"):
+            weights = fusion_weights(ALPHAS) @ np.stack([alone["anchor"], alone[name]])
+            findings[f"development/{space}/{name}"] = pcc(summed, weights).mean(axis=1)
     return findings

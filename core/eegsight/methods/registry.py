@@ -9,15 +9,17 @@ from typing import Any, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from eegsight.errors import EEGSightError, check_choice, describe_invalid
+from eegsight.errors import EEGSightError, check_choice, describe_invalid, require_training_extra
+from eegsight.methods.network_settings import NetworkSettings
 from eegsight.methods.recipe import Recipe
-from eegsight.methods.settings import Settings
+from eegsight.methods.settings import Settings, TDENetSettings
 
 # Names, so that only the chosen method's libraries are imported.
 METHODS = {
     "linear": "linear:RECIPE",
     "tdenet": "tdenet:RECIPE",
     "mindalign": "contrastive:MINDALIGN",
+    "dual-teacher": "dual_teacher:RECIPE",
     "linear-contrastive": "baselines:LINEAR",
     "nice": "baselines:NICE",
     "nice++": "baselines:NICE_PLUS_PLUS",
@@ -29,7 +31,27 @@ METHODS = {
 
 def load_recipe(method: str) -> Recipe:
     check_choice("method", method, METHODS)
+    if method != "linear":
+        require_training_extra(f"Running {method}")
     return resolve_name(f"eegsight.methods.{METHODS[method]}")
+
+
+def stream_recipe(settings: TDENetSettings) -> tuple[Recipe, Settings]:
+    """The encoder that serves as a stream. It reads TDE-Net's input, and is one model."""
+    recipe = load_recipe(settings.stream_encoder or "")
+    if not issubclass(recipe.settings, NetworkSettings):
+        raise EEGSightError(
+            f"{settings.stream_encoder} trains no encoder. Give stream_encoder=dual-teacher, "
+            "mindalign or one of its baselines."
+        )
+    shared = settings.model_dump(
+        include={"preset", "seed", "epochs", "clip_model", "clip_features"}
+    )
+    if settings.preset == "paper":  # There, TDE-Net's model is Stable UnCLIP, and no backbone.
+        shared["clip_model"] = None
+    single = {"teachers_alone": False} if "teachers_alone" in recipe.settings.model_fields else {}
+    layers = (recipe.defaults, shared, settings.encoder_settings, single)
+    return recipe, build_settings(recipe.settings, *layers)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -68,7 +90,9 @@ def _merge(kind: type[BaseModel], merged: dict[str, Any], layer: Mapping[str, An
         check_choice("setting", key, kind.model_fields)
         group = kind.model_fields[key].default
         value = {rest: value} if rest else value
-        if not isinstance(group, BaseModel):
+        if isinstance(group, dict) and isinstance(value, Mapping):
+            merged.setdefault(key, {}).update(value)
+        elif not isinstance(group, BaseModel):
             is_unset = value in ("", "none", "null") and _may_be_none(kind, key)
             merged[key] = None if is_unset else value
         elif isinstance(value, Mapping):

@@ -1,5 +1,6 @@
 """The settings that all methods share, and TDE-Net's. Defaults are the paper's."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -20,6 +21,8 @@ def _named_band(value: Any) -> Any:
 
 
 Commas = BeforeValidator(_split_commas)
+Files = Annotated[tuple[str | Path, str | Path] | None, Commas]  # Of training and of test pictures.
+PATHS = {"clip_model", "vae_model", "dino_model", "captions", "clip_features", "text_features"}
 Channels = Annotated[Literal["auto", "all"] | list[str], Commas]
 
 
@@ -37,24 +40,28 @@ class Settings(BaseModel):
     band: Annotated[tuple[float, float] | None, Commas, BeforeValidator(_named_band)] = None
     epochs: int | None = Field(default=None, ge=1)
     clip_model: str | None = None
+    clip_features: Files = None
+    allow_overlap: bool = False
+    resamples: int = Field(default=16, ge=0, le=1000)
+    shortlist: bool = False
     precision: Literal["float32", "float16"] = "float32"
     save_weights: Literal["none", "small", "all"] = "small"
 
-    def spaces(self) -> dict[str, LatentSpace]:
+    def views(self) -> dict[str, LatentSpace]:
+        """Every space that the pictures are needed in, by its role."""
         return {"clip": PRESETS[self.preset]["clip"].with_model(self.clip_model)}
 
-    def views(self) -> dict[str, LatentSpace]:
-        """Every space that the training pictures are needed in. The study keeps only `spaces`."""
-        return self.spaces()
+    def spaces(self) -> dict[str, LatentSpace]:
+        """The views that the method predicts, and the study keeps."""
+        return {role: space for role, space in self.views().items() if role in ("clip", "vae")}
 
     def capped(self, schedule: Schedule) -> Schedule:
         return schedule.model_copy(update={"epochs": min(schedule.epochs, self.epochs or 10**9)})
 
     def record(self) -> dict[str, Any]:
         """What the study stores and compares. What may be a path stands elsewhere in it."""
-        return self.model_dump(
-            mode="json", exclude={"clip_model", "vae_model", "captions", "decode"}
-        )
+        left_out: dict[str, Any] = dict.fromkeys([*PATHS, "decode"], True)
+        return self.model_dump(mode="json", exclude=left_out | {"encoder_settings": PATHS})
 
 
 class LinearSettings(Settings):
@@ -66,9 +73,9 @@ class LinearSettings(Settings):
     vae_penalty: float = Field(default=0, ge=0)
     development_share: float = Field(default=0.1, gt=0, le=0.5)
 
-    def spaces(self) -> dict[str, LatentSpace]:
+    def views(self) -> dict[str, LatentSpace]:
         vae = {"vae": PRESETS[self.preset]["vae"].with_model(self.vae_model)} if self.vae else {}
-        return super().spaces() | vae
+        return super().views() | vae
 
 
 class GraphSettings(Schedule):
@@ -86,5 +93,8 @@ class SemanticSettings(Schedule):
 
 class TDENetSettings(LinearSettings):
     stream_vae_penalty: float = Field(default=1000, ge=0)
+    stream_encoder: str | None = None
+    encoder_serves: Literal["semantic", "structural", "both"] = "both"
+    encoder_settings: dict[str, Any] = {}
     graph: GraphSettings = GraphSettings()
     semantic: SemanticSettings = SemanticSettings()

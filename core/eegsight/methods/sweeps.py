@@ -7,7 +7,7 @@ from typing import Any
 
 from eegsight.data.regions import REGIONS
 from eegsight.errors import EEGSightError, check_choice
-from eegsight.methods.contrastive_settings import ContrastiveSettings
+from eegsight.methods.network_settings import ContrastiveSettings, NetworkSettings
 from eegsight.methods.settings import Settings
 from eegsight.models.bands import BANDS
 
@@ -37,22 +37,28 @@ VARIED: dict[str, tuple[str, tuple[Any, ...]]] = {
 }
 GROUPS = {"windows": WINDOWS, "decoder": ("decoder-width", "decoder-depth", "mask-ratio")}
 OF_THE_SIGNAL = (*WINDOWS, "regions", "bands")
-SWEEPS = ("modules", *VARIED, *WINDOWS)
+SWEEPS = ("modules", *VARIED, *WINDOWS, "adaptation")
+MINUTES = (1, 2, 5, 10, 20, 50, 100)
+ADAPTATIONS = {"calibrate": "calibrated", "finetune": "fine-tuned"}
 
 
 def members(name: str, values: Sequence[Any] | None) -> tuple[str, ...]:
     """The sweeps that a name stands for."""
     check_choice("sweep", name, (*SWEEPS, *GROUPS))
-    if values and name not in VARIED:
+    if values and name not in (*VARIED, "adaptation"):
         raise EEGSightError(f"The {name} sweep takes no --values. These do: {', '.join(VARIED)}.")
     return GROUPS.get(name, (name,))
 
 
 def cells(
-    sweep: str, settings: Settings, window: tuple[float, float], values: Sequence[Any] | None
+    sweep: str,
+    settings: Settings,
+    window: tuple[float, float],
+    n_trials: int,
+    values: Sequence[Any] | None,
 ) -> Cells:
-    """Each cell's label and changes. `window` is the one that the method really reads."""
-    is_network = isinstance(settings, ContrastiveSettings)
+    """Each cell's label and changes. The method reads `window`; a participant has `n_trials`."""
+    is_network = isinstance(settings, NetworkSettings)
     if sweep in WINDOWS:
         return {
             f"{1000 * start:.0f}–{1000 * stop:.0f} ms": {
@@ -60,6 +66,9 @@ def cells(
             }
             for start, stop in _windows(sweep, *window)
         }
+    if sweep == "adaptation":
+        assert isinstance(settings, NetworkSettings)  # No other method runs across participants.
+        return _adaptations(n_trials * settings.trial_seconds / 60, values or MINUTES)
     if sweep not in OF_THE_SIGNAL:
         _check_applies(sweep, settings)
     if sweep == "modules":
@@ -79,7 +88,7 @@ def cells(
 def _check_applies(sweep: str, settings: Settings) -> None:
     if not isinstance(settings, ContrastiveSettings):
         raise EEGSightError(
-            f"The {sweep} sweep needs a trained encoder, such as --method mindalign. With linear, "
+            f"The {sweep} sweep needs --method mindalign or one of its baselines. With others, "
             "sweep windows, regions or bands."
         )
     if sweep in GROUPS["decoder"] and settings.pretraining.transfer == "none":
@@ -87,6 +96,20 @@ def _check_applies(sweep: str, settings: Settings) -> None:
             f"This method has no pretraining, so the {sweep} sweep would change nothing. "
             "Use --method mindalign."
         )
+
+
+def _adaptations(available: float, minutes: Sequence[Any]) -> Cells:
+    try:
+        amounts = [*sorted({m for m in map(float, minutes) if m < available}), available]
+    except ValueError:
+        raise EEGSightError(
+            "The adaptation sweep's --values are minutes, such as 1,5,10."
+        ) from None
+    return {
+        f"{label}, {amount:.3g} min": {"adapt": kind, "adapt_minutes": amount}
+        for kind, label in ADAPTATIONS.items()
+        for amount in amounts
+    }
 
 
 def _windows(kind: str, start: float, stop: float) -> list[tuple[float, float]]:

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from eegsight.fast_ops import TokenLinear
 from eegsight.models.bands import BANDS
 from eegsight.models.dropout import Dropout
-from eegsight.models.fast_ops import TokenLinear
 
 HEADS = 4
 POSITION_WIDTH = 40

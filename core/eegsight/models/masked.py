@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from eegsight.models.fast_ops import TokenLinear
+from eegsight.fast_ops import TokenLinear
 
 HEADS = 8
 

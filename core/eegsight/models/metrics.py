@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 ALPHAS = np.linspace(0, 1, 101).round(2)  # Every α that a curve or slider can take.
+FROZEN_ALPHAS = ALPHAS[::5]  # The paper's candidates, one of which is frozen.
 _CHUNK_VALUES = 1 << 20
 
 

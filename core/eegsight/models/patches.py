@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from eegsight.fast_ops import TokenLinear, elu_, per_token
 from eegsight.models.dropout import Dropout
-from eegsight.models.fast_ops import TokenLinear, elu_, per_token
 
 MAPS = 40
 KERNEL_SECONDS, POOL_SECONDS, STRIDE_SECONDS = 0.1, 0.204, 0.02  # 25, 51 and 5 samples at 250 Hz.

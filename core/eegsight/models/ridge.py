@@ -1,7 +1,7 @@
 """The one ridge solver, built for few inputs and very many outputs."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -32,6 +32,10 @@ class Standardizer:
         scores = np.subtract(samples, self.mean, dtype=dtype)
         scores *= self.inverse_std
         return scores
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str) -> Self:
+        return cls(arrays[f"{prefix}/input_mean"], arrays[f"{prefix}/input_inverse_std"])
 
     def arrays(self, prefix: str) -> dict[str, np.ndarray]:
         return {f"{prefix}/input_mean": self.mean, f"{prefix}/input_inverse_std": self.inverse_std}

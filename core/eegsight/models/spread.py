@@ -36,3 +36,9 @@ def rescale(
     """Move predictions from their own (mean, SD) per dimension to that of real latents."""
     gain = np.divide(real[1], own[1], out=np.zeros(own[1].shape), where=own[1] > 0)
     return (real[0] + (predicted - own[0]) * gain).astype(np.float32)
+
+
+def coarse(maps: np.ndarray, at_most: int = 16) -> np.ndarray:
+    """Square maps (..., side, side), summed over blocks so that at most that many lie on a side."""
+    starts = np.arange(0, maps.shape[-1], -(-maps.shape[-1] // at_most))
+    return np.add.reduceat(np.add.reduceat(maps, starts, axis=-1), starts, axis=-2)

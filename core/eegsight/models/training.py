@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from eegsight import __version__
+from eegsight.allocator import reusing_memory
 from eegsight.cache import Arrays, Cache
 from eegsight.errors import EEGSightError
 from eegsight.files import digest
@@ -55,6 +56,7 @@ class History:
         return {name: np.array(curve, np.float32) for name, curve in curves.items() if curve}
 
 
+@reusing_memory()
 def train(
     build: Callable[[], Network],
     loss_of: Callable[[Network, torch.Tensor], torch.Tensor],

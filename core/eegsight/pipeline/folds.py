@@ -52,6 +52,15 @@ class Fold:
         return Selection(self.tested.participant.test, self.channels, self.settings)
 
     @property
+    def own(self) -> Selection:
+        """The tested participant's training recording."""
+        return Selection(self.tested.participant.train, self.channels, self.settings)
+
+    @property
+    def adapts(self) -> bool:
+        return getattr(self.settings, "adapt", "none") != "none"
+
+    @property
     def eeg_key(self) -> str:
         """Identifies the trials that the model learns from, and nothing of the test data."""
         selected = (self.channels, self.settings.window, self.sources[0].sfreq, self.settings.band)
@@ -59,7 +68,8 @@ class Fold:
 
     @property
     def fingerprint(self) -> str:
-        return digest(*(c.train_fingerprint for c in self.fitted), self.tested.test_fingerprint)
+        used = [*self.fitted, *[self.tested] * (self.adapts or self.settings.shortlist)]
+        return digest(*(c.train_fingerprint for c in used), self.tested.test_fingerprint)
 
 
 def plan_folds(dataset: Dataset, settings: Settings) -> list[Fold]:

@@ -47,6 +47,7 @@ def generate(
     metrics: Names = None,
     protocol: str = "mindeye",
     weights: Mapping[str, str] | None = None,
+    controls: bool = True,
     overwrite: bool = False,
 ) -> Study:
     """Add pictures and their image metrics to a study. The same call continues after a stop.
@@ -67,6 +68,8 @@ def generate(
         The test pictures, if the cache lacks them.
     metrics, protocol, weights
         As for `compare_images`. An empty list of metrics scores nothing.
+    controls
+        Whether to add the main arm's floor, and decode the true latents for the ceiling.
     overwrite
         Whether pictures that were made with other settings may be replaced.
     """
@@ -99,6 +102,7 @@ def generate(
         needs = " ".join(NEEDS[name] for name in wanted or DECODERS)
         raise EEGSightError(f"No decoder takes the latents of {listing(chosen)}. {needs}")
 
+    ceilings = []
     while plans:  # A decoder that is done leaves the list, and so the GPU.
         decoder, own = plans.pop(0)
         for result, arm in own:
@@ -106,21 +110,29 @@ def generate(
             made.append((result, arm, decoder.name, kept))
             if out is not None:
                 _export(kept, Path(out).expanduser(), result, arm, decoder.name)
+        if controls:
+            ceilings.append(
+                (own[0][0].name, decoder.name, _make_ceiling(decoder, own[0][0], overwrite))
+            )
         del decoder
     for job in made:
-        scorer.score(*job)
+        scorer.score(*job, with_floor=controls)
+    for ceiling in ceilings:
+        scorer.score_ceiling(*ceiling)
     scorer.report()
     return Study(study.path)
 
 
-def add_vae_decodes(study: Path, name: str, space: LatentSpace, device: str) -> None:
+def lacks_vae_decodes(result: Result) -> bool:
+    return not all(decode_entry(result, arm, "vae") for arm in result.method.arms)
+
+
+def add_vae_decodes(result: Result, space: LatentSpace, device: str) -> None:
     """What `run` makes by itself: the VAE's pictures of every arm, without scores."""
-    own = [(result, arm) for result in Study(study).results(name) for arm in result.method.arms]
-    if missing := [(result, arm) for result, arm in own if not decode_entry(result, arm, "vae")]:
-        log.info("Decoding pictures with the VAE (--set decode=false skips this)")
-        decoder = Decoder("vae", own[0][0], space.source, placement=Placement(device))
-        for result, arm in missing:
-            _make(decoder, result, arm, full_size=False)
+    log.info("Decoding pictures with the VAE (--set decode=false skips this)")
+    decoder = Decoder("vae", result, space.source, placement=Placement(device))
+    for arm in result.method.arms:
+        _make(decoder, result, arm, full_size=False)
 
 
 def add_decodes(
@@ -195,6 +207,23 @@ def _make(decoder: Decoder, result: Result, arm: str, full_size: bool) -> FullSi
             pass
         if rows or not is_stored:
             add_decodes(result, arm, as_webp(job.kept.pictures), decoder.name, decoder.settings)
+    return job.kept
+
+
+def _make_ceiling(decoder: Decoder, result: Result, overwrite: bool) -> FullSize:
+    """The true latents are everyone's, so a method has one such set for each decoder."""
+    job, study = decoder.job(result, None), result.study.path
+    entry = Study(study).manifest.methods[result.name].ceilings.get(decoder.name)
+    if overwrite or entry is None or not decoder.made(entry):
+        rows = job.kept.missing()
+        for _ in track(decoder.render(job, rows), f"True latents: {decoder.label}", len(rows)):
+            pass
+        packed = pack_pictures(as_webp(job.kept.pictures))
+        with changing(study) as manifest:
+            file = store(study, "pictures", f"ceiling-{decoder.name}", ".zip", packed)
+            manifest.methods[result.name].ceilings[decoder.name] = DecodeEntry(
+                decoder=decoder.name, settings=decoder.settings, weights=[], pictures=file
+            )
     return job.kept
 
 

@@ -1,16 +1,18 @@
 """Adding image metrics to the pictures that a study holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from eegsight.data.pictures import PictureSet
 from eegsight.data.stimuli import open_test_stimuli
 from eegsight.decode.stored import DECODER_LABELS, decode_entry, decode_name
 from eegsight.image_metrics.scorer import Scorer
 from eegsight.progress import log
 from eegsight.study.change import changing, store_arrays
-from eegsight.study.decodes import DecoderName, ImageScores
+from eegsight.study.decodes import DecodeEntry, DecoderName, ImageScores
 from eegsight.study.fullsize import FullSize, originals
 from eegsight.study.reader import Result, Study
+from eegsight.study.schema import Manifest
 from eegsight.study.storage import PicturePack
 from eegsight.study.writer import StudyWriter
 
@@ -37,14 +39,39 @@ class StudyScorer:
             originals(study).copy_from(stimuli.test)
         truth, self.truth_is_copied = originals(study).or_copies(study.test.pictures)
         self.scorer = Scorer(truth, metrics, protocol, device, weights)
-        self.saw_copies = False
+        self.path, self.saw_copies = study.path, False
 
-    def score(self, result: Result, arm: str, decoder: DecoderName, kept: FullSize) -> None:
+    def score(
+        self,
+        result: Result,
+        arm: str,
+        decoder: DecoderName,
+        kept: FullSize,
+        with_floor: bool = True,
+    ) -> None:
         """Compute what the study lacks, or has only from copies that can now be bettered."""
-        study, protocol = Study(result.study.path), self.scorer.protocol
-        result = study.result(result.name, result.subject)
-        entry = decode_entry(result, arm, decoder)
-        if entry is None or not self.scorer.metrics:
+        name, main_arm = decode_name(result, arm, decoder), result.method.main_arm
+        if decode_entry(Study(self.path).result(result.name, result.subject), arm, decoder):
+            self._score(
+                lambda own: own.methods[result.name].results[result.subject].decodes.get(name),
+                kept,
+                f"{result.name}, {result.subject}, {arm}: {DECODER_LABELS[decoder]}",
+                with_floor and name == decode_name(result, main_arm, decoder),
+            )
+
+    def score_ceiling(self, method: str, decoder: DecoderName, kept: FullSize) -> None:
+        title = f"{method}, true latents: {DECODER_LABELS[decoder]}"
+        self._score(lambda own: own.methods[method].ceilings.get(decoder), kept, title, False)
+
+    def _score(
+        self,
+        find: Callable[[Manifest], DecodeEntry | None],
+        kept: FullSize,
+        title: str,
+        with_floor: bool,
+    ) -> None:
+        study, protocol = Study(self.path), self.scorer.protocol
+        if (entry := find(study.manifest)) is None or not self.scorer.metrics:
             return
         pictures, is_copied = kept.or_copies(PicturePack(study.path / entry.pictures))
         is_copied |= self.truth_is_copied
@@ -53,20 +80,27 @@ class StudyScorer:
             file = study.arrays(stored.arrays)
             values, from_copies = {name: file[name] for name in file.names}, {*stored.from_copies}
         done = values.keys() if is_copied else values.keys() - from_copies
-        if not (pending := self.scorer.available(m for m in self.scorer.metrics if m not in done)):
-            return
-
-        log.info(
-            "Scoring %s, %s, %s: %s", result.name, result.subject, arm, DECODER_LABELS[decoder]
+        lacking = (
+            m
+            for m in self.scorer.metrics
+            if m not in done or (with_floor and f"floor/{m}" not in values)
         )
-        values |= self.scorer.score([pictures], pending)[0]
+        if not (pending := self.scorer.available(lacking)):
+            return
+        log.info("Scoring %s", title)
+        # The floor pairs each original with the decode of a picture half the test set away.
+        half = len(pictures) // 2
+        mismatched = PictureSet(pictures.folder, pictures.ids[half:] + pictures.ids[:half])
+        own, *floors = self.scorer.score([pictures, *[mismatched] * with_floor], pending)
+        values |= own | {
+            f"floor/{metric}": array for each in floors for metric, array in each.items()
+        }
         from_copies = from_copies.union(pending) if is_copied else from_copies.difference(pending)
         self.saw_copies |= is_copied
-        name = decode_name(result, arm, decoder)
         with changing(study.path) as manifest:
-            current = manifest.methods[result.name].results[result.subject].decodes.get(name)
+            current = find(manifest)
             if current and current.pictures == entry.pictures:  # Else another job replaced them.
-                arrays = store_arrays(study.path, f"images-{result.name}-{result.subject}", values)
+                arrays = store_arrays(study.path, f"images-{title}", values)
                 current.scores[protocol] = ImageScores(
                     arrays=arrays, from_copies=sorted(from_copies)
                 )

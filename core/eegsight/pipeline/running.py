@@ -6,24 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from eegsight.cache import Arrays
-from eegsight.data.dataset import Dataset, Subjects, choose_participants
-from eegsight.data.layouts import open_dataset
+from eegsight.data.dataset import Subjects, choose_participants
 from eegsight.data.montage import seen_from_above
-from eegsight.devices import resolve_device
-from eegsight.errors import EEGSightError, require_training_extra
-from eegsight.methods.registry import read_config
+from eegsight.errors import EEGSightError
 from eegsight.methods.settings import LinearSettings
-from eegsight.methods.windows import growing_windows
-from eegsight.pipeline.folds import Checked, Fold
-from eegsight.pipeline.generating import add_vae_decodes
-from eegsight.pipeline.planning import Plan, make_plan
+from eegsight.pipeline.fitting import fit_fold
+from eegsight.pipeline.folds import Checked
+from eegsight.pipeline.generating import add_vae_decodes, lacks_vae_decodes
+from eegsight.pipeline.jobs import Runner
+from eegsight.pipeline.planning import Plan
 from eegsight.pipeline.room import check_room
-from eegsight.pipeline.targets import TargetLatents
+from eegsight.pipeline.workspace import Request, Workspace, absolute, user_layers
 from eegsight.progress import log
+from eegsight.study.fullsize import originals
 from eegsight.study.reader import Study
-from eegsight.study.schema import ResultEntry
-from eegsight.study.writer import Latents, StudyWriter
+from eegsight.study.schema import WARNING
+from eegsight.study.writer import StudyWriter
 
 
 def run(
@@ -40,6 +38,8 @@ def run(
     settings: Mapping[str, Any] | None = None,
     name: str | None = None,
     device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
 ) -> Study:
     """Fit a method for each participant and add it to the study at `out`.
@@ -49,8 +49,8 @@ def run(
     Parameters
     ----------
     method
-        `linear`, `tdenet`, `mindalign`, or a baseline: `linear-contrastive`, `nice`, `nice++`,
-        `atm-s`, `mcrl` or `ubp`.
+        `linear`, `tdenet`, `mindalign`, `dual-teacher`, or a baseline: `linear-contrastive`,
+        `nice`, `nice++`, `atm-s`, `mcrl` or `ubp`.
     data, images, subjects
         As for `open_dataset`.
     protocol, leave_out
@@ -63,36 +63,22 @@ def run(
     name
         The method's name in the study, to keep several settings side by side. By default the
         method's own, with `-across` after it for that protocol.
+    jobs, scheduler
+        How many local processes share the participants, by default as GPUs, cores and memory
+        allow; or the address of a Dask cluster that sees the same files.
     overwrite
         Whether results with other settings or data under that name may be replaced.
     """
-    dataset = open_with_pictures(data, images, subjects)
     layers = user_layers(config, settings, preset=preset, protocol=protocol)
-    plan = make_plan(method, dataset, resolve_device(device), *layers)
-    name = name or default_name(method, plan.settings.protocol)
-    return execute(plan, dataset, Path(out), name, choose_folds(plan, leave_out), overwrite)
-
-
-def open_with_pictures(data: str | Path, images: str | Path | None, subjects: Subjects) -> Dataset:
-    require_training_extra("Running a method")
-    dataset = open_dataset(data, images, subjects)
-    if dataset.stimuli is None:
-        raise EEGSightError(
-            f"{data} holds no single folder with training_images/ and test_images/. "
-            "Give it with --images."
+    with Runner(scheduler, jobs) as runner:
+        places = absolute(data), absolute(images) if images else None
+        devices = runner.device(device), device in ("auto", "cuda")
+        request = Request(
+            method, *places, subjects, layers, absolute(out), name, *devices, overwrite
         )
-    return dataset
-
-
-def user_layers(
-    config: str | Path | None, settings: Mapping[str, Any] | None, **options: str | None
-) -> list[Mapping[str, Any]]:
-    given = {key: value for key, value in options.items() if value}
-    return [read_config(Path(config)) if config else {}, given, settings or {}]
-
-
-def default_name(method: str, protocol: str | None) -> str:
-    return f"{method}-across" if protocol == "across" else method
+        workspace = Workspace(request)
+        execute(workspace, runner, choose_folds(workspace.plan, leave_out))
+    return Study(request.out)
 
 
 def choose_folds(plan: Plan, leave_out: Subjects) -> list[str]:
@@ -103,49 +89,61 @@ def choose_folds(plan: Plan, leave_out: Subjects) -> list[str]:
     return choose_participants(leave_out, plan.folds, "this run")
 
 
-def execute(
-    plan: Plan, dataset: Dataset, out: Path, name: str, subjects: list[str], overwrite: bool
-) -> Study:
-    """Fit those of these participants' folds that the study lacks."""
-    assert dataset.stimuli is not None
+def execute(workspace: Workspace, runner: Runner, subjects: list[str]) -> None:
+    """Fit those of these folds that the study lacks."""
+    plan, name, request = workspace.plan, workspace.name, workspace.request
     settings, entry = plan.settings, plan.describe()
     log.info("Running %s with the %s preset on %s", plan.method, settings.preset, plan.device)
-    writer = StudyWriter(out, "simulated" if dataset.simulated else "recorded", dataset.stimuli)
+    for note in (note for note in plan.notes if note.startswith(WARNING)):
+        log.warning(note)
     pending = [
         fold
         for fold in map(plan.folds.__getitem__, subjects)
-        if not writer.is_finished(name, entry, fold.name, fold.fingerprint, overwrite)
+        if not workspace.writer.is_finished(
+            name, entry, fold.name, fold.fingerprint, request.overwrite
+        )
     ]
     if pending:
-        check_room(pending, plan.targets.views, out)
-        latents = plan.targets.extract()
-        writer.start()
-        plan.targets.store(latents, writer)
-        for number, fold in enumerate(pending, 1):
-            log.info("Fitting for %s (%d of %d)", fold.name, number, len(pending))
-            _add_evoked(writer, fold.tested, settings.precision)
-            result, predicted, findings, weights = _fit(plan, fold, latents)
-            result.notes += dataset.notes
-            writer.add_result(
-                name,
-                entry,
-                fold.name,
-                result,
-                predicted,
-                findings,
-                weights,
-                overwrite,
-                latents.test.get("text"),
-            )
-        del latents
+        memory = check_room(pending, plan.targets.views, request.out, is_local=not runner.scheduler)
+        if runner.scheduler:
+            runner.run(workspace, _prepare, {"Making the targets": ()})
+            runner.raise_failures()
+        else:
+            _prepare(workspace)
+        runner.run(workspace, _fit, {f"Fitting for {f.name}": (f.name,) for f in pending}, memory)
+        workspace.release()
+        runner.raise_failures()  # The missing participants would change α, and so the pictures.
+    study = Study(request.out)
     if isinstance(settings, LinearSettings) and settings.vae and settings.decode:
-        add_vae_decodes(out, name, plan.targets.spaces["vae"], plan.device)
-    study = Study(out)
+        lacking = [result.subject for result in study.results(name) if lacks_vae_decodes(result)]
+        runner.run(workspace, _decode, {f"Decoding for {own}": (own,) for own in lacking})
     for space, fusion in study.manifest.methods[name].fusion.items():
         log.info(
             "α %s = %.2f, chosen on %s", space.upper(), fusion.alpha, ", ".join(fusion.chosen_on)
         )
-    return study
+
+
+def _prepare(workspace: Workspace) -> None:
+    latents = workspace.latents(workspace.plan)
+    workspace.writer.start()
+    workspace.plan.targets.store(latents, workspace.writer)
+    originals(Study(workspace.request.out)).copy_from(workspace.stimuli.test)  # For `generate`.
+
+
+def _fit(workspace: Workspace, subject: str) -> None:
+    plan, writer, name = workspace.plan, workspace.writer, workspace.name
+    fold, entry, overwrite = plan.folds[subject], plan.describe(), workspace.request.overwrite
+    if not writer.is_finished(name, entry, subject, fold.fingerprint, overwrite):
+        log.info("Fitting for %s", subject)
+        _add_evoked(writer, fold.tested, plan.settings.precision)
+        writer.add_result(
+            name, entry, subject, fit_fold(plan, fold, workspace.latents(plan)), overwrite
+        )
+
+
+def _decode(workspace: Workspace, subject: str) -> None:
+    result, plan = Study(workspace.request.out).result(workspace.name, subject), workspace.plan
+    add_vae_decodes(result, plan.targets.spaces["vae"], plan.device)
 
 
 def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
@@ -172,47 +170,3 @@ def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
         repetitions=round(np.median(test.counts)),
         fingerprint=checked.test_fingerprint,
     )
-
-
-def _fit(
-    plan: Plan, fold: Fold, targets: TargetLatents
-) -> tuple[ResultEntry, Latents, Arrays, Arrays]:
-    settings, training = plan.settings, plan.training(fold, targets)
-    fitted = plan.recipe.fit(training, settings)
-    saving = settings.save_weights
-    weights = {} if saving == "none" else fitted.decoder.weights(large=saving == "all")
-
-    test = fold.test.read()
-    latents = {
-        space: {
-            stream: predicted.astype(settings.precision) for stream, predicted in streams.items()
-        }
-        for space, streams in fitted.decoder.predict(test).items()
-    }
-    if not all(np.isfinite(a).all() for streams in latents.values() for a in streams.values()):
-        raise EEGSightError(
-            f"The predictions for {fold.test.recording.path} overflow. Check that it has the unit "
-            "of the training file."
-        )
-    findings: Arrays = dict(fitted.findings)
-    if fitted.gallery:
-        gallery = fitted.gallery(targets.test["clip"].astype(np.float32))
-        findings["gallery/clip"] = gallery.astype(settings.precision)
-    if isinstance(settings, LinearSettings):
-        findings |= growing_windows(training, settings, test, targets.test)
-    notes = list(fitted.notes)
-    if np.ptp(test.counts):
-        notes.append(
-            f"Test pictures have {test.counts.min()} to {test.counts.max()} repetitions; scores "
-            "state their median."
-        )
-    entry = ResultEntry(
-        fingerprint=fold.fingerprint,
-        repetitions=round(np.median(test.counts)),
-        channels=list(fold.channels),
-        window=(test.tmin, round(test.tmin + test.data.shape[-1] / test.sfreq, 9)),
-        sfreq=test.sfreq,
-        fitted_on=[checked.name for checked in fold.fitted],
-        notes=notes,
-    )
-    return entry, latents, findings, weights

@@ -9,8 +9,7 @@ import numpy as np
 
 from eegsight.analysis.retrieval import rank_captions
 from eegsight.cache import Arrays
-from eegsight.data.dataset import Dataset, Subjects
-from eegsight.devices import resolve_device
+from eegsight.data.dataset import Subjects
 from eegsight.errors import EEGSightError
 from eegsight.files import digest
 from eegsight.methods import sweeps
@@ -19,15 +18,22 @@ from eegsight.methods.windows import samples_within, time_first
 from eegsight.models.metrics import ranks, similarity
 from eegsight.models.ridge import Ridge
 from eegsight.pipeline import running
-from eegsight.pipeline.planning import Plan, make_plan
+from eegsight.pipeline.jobs import Runner
+from eegsight.pipeline.planning import Plan, stored_settings
+from eegsight.pipeline.room import check_room
 from eegsight.pipeline.selection import UnavailableError
-from eegsight.pipeline.targets import TargetLatents
+from eegsight.pipeline.workspace import (
+    Request,
+    Workspace,
+    absolute,
+    default_name,
+    located,
+    user_layers,
+)
 from eegsight.progress import log
 from eegsight.study.change import changing, store_arrays
 from eegsight.study.reader import Study
 from eegsight.study.schema import MANIFEST_FILE, Cell
-
-Layers = list[Mapping[str, Any]]
 
 
 def sweep(
@@ -46,6 +52,8 @@ def sweep(
     settings: Mapping[str, Any] | None = None,
     name: str | None = None,
     device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
 ) -> Study:
     """Add one of MindAlign's ablations or analyses to a method of the study at `out`.
@@ -54,138 +62,148 @@ def sweep(
     ----------
     kind
         `modules`, `transfer`, `decoder`, `text-alpha`, `backbone`, `captions`, `windows`,
-        `regions` or `bands`. The last three also work with `method="linear"`.
+        `regions` or `bands`, of which the last three also work with `method="linear"`; or
+        `adaptation`, for a method that was run across participants.
     method
         A method of the study, whose settings the cells start from. If the study lacks it, it is
         run first. The other options are those of `run`.
     values
         In place of the sweep's own. `backbone` and `captions` have none.
     """
-    kinds, out = sweeps.members(kind, values), Path(out)
-    dataset, device = running.open_with_pictures(data, images, subjects), resolve_device(device)
-    given = running.user_layers(config, settings, preset=preset, protocol=protocol)
-    asked = {key: value for layer in given for key, value in layer.items()}.get("protocol")
-    name = name or running.default_name(method.removesuffix("-across") if asked else method, asked)
-    recipe, stored = _stored_settings(out, name, method)
+    kinds, out = sweeps.members(kind, values), absolute(out)
+    protocol = protocol or ("across" if kind == "adaptation" else None)
+    given = user_layers(config, settings, preset=preset, protocol=protocol)
+    asked = {key: value for layer in given for key, value in layer.items()}
+    name, recipe, stored = _find_method(out, method, name, asked)
     if recipe == "tdenet":
         raise EEGSightError("TDE-Net has no sweeps. For its anchor, use --method linear.")
-    layers: Layers = [stored, *given]
-    base = make_plan(recipe, dataset, device, *layers)
-    tested = running.choose_folds(base, leave_out)
-    planned = {each: _plan_cells(each, base, dataset, layers, values) for each in kinds}
-    running.execute(base, dataset, out, name, tested, overwrite)
-
-    scorer = CellScorer(base)
-    for subject in tested:
-        for each, cells in planned.items():
-            _add_cells(out, name, subject, each, cells, scorer)
+    with Runner(scheduler, jobs) as runner:
+        places = absolute(data), absolute(images) if images else None
+        devices = runner.device(device), device in ("auto", "cuda")
+        workspace = Workspace(
+            Request(recipe, *places, subjects, (stored, *given), out, name, *devices, overwrite)
+        )
+        tested = running.choose_folds(workspace.plan, leave_out)
+        planned = {each: _plan_cells(workspace, each, values) for each in kinds}
+        running.execute(workspace, runner, tested)
+        with changing(out) as manifest:
+            for each, cells in planned.items():
+                entries = {label: cell.entry for label, cell in cells.items()}
+                manifest.methods[name].sweeps.setdefault(each, {}).update(entries)
+        if todo := dict(_jobs(workspace, planned, tested)):
+            folds = [workspace.plan.folds[subject] for subject in tested]
+            memory = check_room(folds, workspace.plan.targets.views, out, is_local=not scheduler)
+            runner.run(workspace, _add_cells, todo, memory)
     return Study(out)
 
 
 @dataclass(frozen=True)
 class PlannedCell:
     entry: Cell
-    plan: Plan | None
+    changes: dict[str, Any]
 
 
-def _stored_settings(out: Path, name: str, method: str) -> tuple[str, dict[str, Any]]:
-    """The recipe and settings of the study's method. Paths are not stored, and must be given."""
-    manifest = Study(out).manifest if (out / MANIFEST_FILE).exists() else None
-    if manifest is None or name not in manifest.methods:
-        return method, {"vae": False} if method == "linear" else {}
-    entry = manifest.methods[name]
-    spaces = {role: manifest.spaces[key].space for role, key in entry.spaces.items()}
-    models = {f"{role}_model": s.model for role, s in spaces.items() if s.weights is None}
-    unchanged = {"decode": False} if entry.recipe == "linear" else {}
-    return entry.recipe, entry.settings | models | unchanged
+def _find_method(
+    out: Path, method: str, name: str | None, asked: Mapping[str, Any]
+) -> tuple[str, str, dict[str, Any]]:
+    """The name, recipe and settings of the study's method, or of the one to run first."""
+    methods = (manifest := Study(out).manifest).methods if (out / MANIFEST_FILE).exists() else {}
+    is_named = method in methods and methods[method].recipe != method
+    name = name or (method if is_named else default_name(method, asked))
+    if name not in methods:
+        return name, method, {"vae": False} if method == "linear" else {}
+    unchanged = {"decode": False} if methods[name].recipe == "linear" else {}
+    return name, methods[name].recipe, stored_settings(manifest, name) | unchanged
 
 
 def _plan_cells(
-    kind: str, base: Plan, dataset: Dataset, layers: Layers, values: Sequence[Any] | None
+    workspace: Workspace, kind: str, values: Sequence[Any] | None
 ) -> dict[str, PlannedCell]:
-    selection = next(iter(base.folds.values())).test
-    start, stop = float(selection.times[0]), round(selection.times[-1] + 1 / selection.sfreq, 6)
+    base = workspace.plan
+    fold = next(iter(base.folds.values()))
+    times, n_trials = fold.test.times, len(base.targets.train) * fold.own.n_repetitions
+    window = float(times[0]), round(float(times[-1]) + 1 / fold.test.sfreq, 6)
+    # Only the main arm's ranks are kept, so nothing else needs fitting.
     quick = {"vae": False} if isinstance(base.settings, LinearSettings) else {}
+    quick |= {"teachers_alone": False} if hasattr(base.settings, "teachers_alone") else {}
     planned = {}
-    for label, changes in sweeps.cells(kind, base.settings, (start, stop), values).items():
-        shown = dict.fromkeys(changes, label) if kind in ("backbone", "captions") else changes
+    for label, own in sweeps.cells(kind, base.settings, window, n_trials, values).items():
+        shown = dict.fromkeys(own, label) if kind in ("backbone", "captions") else own
+        changes = quick | {key: located(key, value) for key, value in own.items()}
         try:
-            plan = make_plan(base.method, dataset, base.device, *layers, quick, changes)
+            plan = workspace.plan_with(changes)
         except UnavailableError as error:
             log.warning("Leaving out %s. %s", label, error)
-            skipped = Cell(key="", settings=shown, skipped=error.reason)
-            planned[label] = PlannedCell(skipped, None)
+            entry = Cell(key="", settings=shown, skipped=error.reason)
         else:
             n_captions = len(set(c.test)) if (c := plan.targets.captions) else None
-            key = digest(plan.describe().model_dump(exclude={"versions"}))
-            planned[label] = PlannedCell(Cell(key=key, settings=shown, n_captions=n_captions), plan)
-    if not any(cell.plan for cell in planned.values()):
+            key = digest(plan.describe().model_dump(mode="json", exclude={"versions"}))
+            entry = Cell(key=key, settings=shown, n_captions=n_captions)
+        planned[label] = PlannedCell(entry, changes)
+    if all(cell.entry.skipped for cell in planned.values()):
         raise EEGSightError(f"This data has none of the {kind} sweep's cells. Give other --values.")
     return planned
 
 
-def _add_cells(
-    out: Path,
-    name: str,
-    subject: str,
-    kind: str,
-    cells: Mapping[str, PlannedCell],
-    scorer: "CellScorer",
-) -> None:
-    done = Study(out).result(name, subject).sweep_arrays(kind)
+def _jobs(
+    workspace: Workspace, planned: Mapping[str, Mapping[str, PlannedCell]], subjects: list[str]
+) -> Iterator[tuple[str, tuple[str, str, dict[str, Any]]]]:
+    """A job for each network that the study lacks; a participant's linear cells are one job."""
+    study = Study(workspace.request.out)
+    for subject, (kind, cells) in ((s, own) for s in subjects for own in planned.items()):
+        done = study.result(workspace.name, subject).sweep_arrays(kind)
+        missing = {
+            label: {cell.entry.key: cell.changes}
+            for label, cell in cells.items()
+            if not cell.entry.skipped and f"pictures/{cell.entry.key}" not in done
+        }
+        if missing and isinstance(workspace.plan.settings, LinearSettings):
+            missing = {"all cells": {k: v for own in missing.values() for k, v in own.items()}}
+        for label, own in missing.items():
+            yield f"Sweeping {kind} for {subject}, {label}", (subject, kind, own)
+
+
+def _add_cells(workspace: Workspace, subject: str, kind: str, cells: Mapping[str, Any]) -> None:
     new: Arrays = {}
-    for label, cell in cells.items():
-        if cell.plan and f"pictures/{cell.entry.key}" not in done:
-            log.info("Sweeping %s for %s: %s", kind, subject, label)
-            scored = scorer.score(cell.plan, subject, kind)
-            new |= {f"{gallery}/{cell.entry.key}": r.astype(np.int32) for gallery, r in scored}
+    for key, changes in cells.items():
+        for gallery, found in score_cell(workspace, workspace.plan_with(changes), subject, kind):
+            new[f"{gallery}/{key}"] = found.astype(np.int32)
+    out, name = workspace.request.out, workspace.name
     with changing(out) as manifest:
-        method = manifest.methods[name]
-        method.sweeps.setdefault(kind, {}).update({label: c.entry for label, c in cells.items()})
         arrays = Study(out).result(name, subject).sweep_arrays(kind) | new
-        method.results[subject].sweeps[kind] = store_arrays(out, f"{name}-{subject}-{kind}", arrays)
+        file = store_arrays(out, f"{name}-{subject}-{kind}", arrays)
+        manifest.methods[name].results[subject].sweeps[kind] = file
 
 
-class CellScorer:
-    """Fits cells. It keeps their targets, and the Gram matrix that windows share."""
-
-    def __init__(self, base: Plan) -> None:
-        self.base = base
-        self._latents: dict[str, TargetLatents] = {}
-        self._whole: tuple[str, Ridge] | None = None
-
-    def score(self, plan: Plan, subject: str, kind: str) -> Iterator[tuple[str, np.ndarray]]:
-        """The ranks per test picture, among pictures and, where the method has them, captions."""
-        captions, fold = plan.targets.captions, plan.folds[subject]
-        key = digest(plan.targets.key, captions and captions.test)
-        if key not in self._latents:
-            self._latents[key] = plan.targets.extract()
-        latents = self._latents[key]
-        truth = latents.test["clip"].astype(np.float32)
-        if isinstance(plan.settings, LinearSettings):
-            train = latents.train["clip"]
-            predicted = self._ridge(
-                self.base if kind in sweeps.WINDOWS else plan, plan, subject, train
-            )
-            yield "pictures", ranks(similarity(predicted, truth, train.mean(axis=0)))
-            return
-        fitted = plan.recipe.fit(plan.training(fold, latents), plan.settings)
-        (predicted,) = fitted.decoder.predict(fold.test.read(average=True))["clip"].values()
-        assert fitted.gallery and captions
-        yield "pictures", ranks(similarity(predicted, fitted.gallery(truth), None))
+def score_cell(
+    workspace: Workspace, plan: Plan, subject: str, kind: str
+) -> Iterator[tuple[str, np.ndarray]]:
+    """The ranks per test picture, among pictures and, where the method has them, captions."""
+    latents, fold = workspace.latents(plan), plan.folds[subject]
+    if isinstance(plan.settings, LinearSettings):
+        train, whole = latents.train["clip"], workspace.plan if kind in sweeps.WINDOWS else plan
+        predicted = _ridge(workspace, whole, plan, subject, train[plan.fitted_rows])
+        yield "pictures", ranks(similarity(predicted, latents.test["clip"], train.mean(axis=0)))
+        return
+    decoder = plan.recipe.fit(plan.training(fold, latents), plan.settings).decoder
+    (predicted,) = decoder.predict(fold.test.read(average=True))["clip"].values()
+    (gallery,) = decoder.galleries(latents.pictures).values()
+    yield "pictures", ranks(similarity(predicted, gallery, None))
+    if captions := plan.targets.captions:
         yield "captions", rank_captions(predicted, latents.test["text"], captions.test)
 
-    def _ridge(self, whole: Plan, cell: Plan, subject: str, targets: np.ndarray) -> np.ndarray:
-        """The anchor's predictions from the cell's window, which lies within that of `whole`."""
-        assert isinstance(cell.settings, LinearSettings)
-        fold, penalty = whole.folds[subject], cell.settings.clip_penalty
-        if self._whole is None or self._whole[0] != fold.eeg_key:
-            self._whole = (
-                fold.eeg_key,
-                Ridge(time_first(fold.sources[0].read(average=True)), penalty),
-            )
-        ridge, test = self._whole[1], fold.test.read(average=True)
-        samples = samples_within(test, cell.settings.window)
-        columns = slice(samples.start * len(fold.channels), samples.stop * len(fold.channels))
-        ridge = ridge if whole is cell else ridge.variant(penalty, columns)
-        return ridge.predict(time_first(test)[:, columns], targets)
+
+def _ridge(
+    workspace: Workspace, whole: Plan, cell: Plan, subject: str, targets: np.ndarray
+) -> np.ndarray:
+    """The anchor's predictions from the cell's window. Those within `whole` share a Gram matrix."""
+    assert isinstance(cell.settings, LinearSettings)
+    fold, penalty = whole.folds[subject], cell.settings.clip_penalty
+    if workspace.kept.get("ridge", [None])[0] != fold.eeg_key:
+        inputs = time_first(fold.sources[0].read(average=True))[cell.fitted_rows]
+        workspace.kept["ridge"] = fold.eeg_key, Ridge(inputs, penalty), fold.test.read(average=True)
+    _, ridge, test = workspace.kept["ridge"]
+    samples = samples_within(test, cell.settings.window)
+    columns = slice(samples.start * len(fold.channels), samples.stop * len(fold.channels))
+    ridge = ridge if whole is cell else ridge.variant(penalty, columns)
+    return ridge.predict(time_first(test)[:, columns], targets)

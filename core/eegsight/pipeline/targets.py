@@ -1,7 +1,6 @@
 """The latents that one run needs, of pictures and of captions."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,13 +8,16 @@ from eegsight.cache import Arrays
 from eegsight.data.pictures import PictureSet
 from eegsight.data.stimuli import Stimuli
 from eegsight.decode.preview import fit_preview
+from eegsight.errors import EEGSightError
 from eegsight.files import digest
-from eegsight.methods.contrastive_settings import ContrastiveSettings
-from eegsight.methods.settings import Settings
+from eegsight.methods.network_settings import ContrastiveSettings
+from eegsight.methods.registry import stream_recipe
+from eegsight.methods.settings import Settings, TDENetSettings
+from eegsight.pipeline.features import Features, read_features
 from eegsight.study.reader import Study
 from eegsight.study.writer import StudyWriter
 from eegsight.targets.captions import Captions, choose_captions
-from eegsight.targets.extraction import Extractor, Texts
+from eegsight.targets.extraction import Extractor, Texts, extract_together
 from eegsight.targets.spaces import LatentSpace
 
 
@@ -26,61 +28,121 @@ class TargetLatents:
     train: Arrays
     test: Arrays
     shapes: dict[str, tuple[int, ...]]
+    for_stream: "TargetLatents | None" = None
+
+    @property
+    def pictures(self) -> Arrays:
+        """The test pictures in every view that a gallery is made from."""
+        return {
+            r: own.astype(np.float32) for r, own in self.test.items() if r not in ("text", "vae")
+        }
 
 
 class Targets:
-    """Reads the captions at once, so that a bad file fails early, and encodes only when asked."""
+    """Reads captions and features at once, so that a bad file fails early; encodes when asked."""
 
     def __init__(self, stimuli: Stimuli, settings: Settings, device: str) -> None:
         assert stimuli.train is not None
         self.train, self.test, self.settings = stimuli.train, stimuli.test, settings
         self.views, self.device = settings.views(), device
+        self.imported: dict[str, Features] = {}
+        if settings.clip_features:
+            if any(space.blur for space in self.views.values()):
+                raise EEGSightError(
+                    "This method encodes blurred pictures itself. Leave out clip_features."
+                )
+            self.imported["clip"] = read_features(settings.clip_features, self.train, self.test)
+            self.views["clip"] = self.imported["clip"].space
         self.captions: Captions | None = None
         self.train_captions: list[str] = []
         if isinstance(settings, ContrastiveSettings):
+            self._choose_text(stimuli, settings)
+        self.for_stream: Targets | None = None
+        if isinstance(settings, TDENetSettings) and settings.stream_encoder:
+            self.for_stream = Targets(stimuli, stream_recipe(settings)[1], device)
+
+    def _choose_text(self, stimuli: Stimuli, settings: ContrastiveSettings) -> None:
+        if settings.text_features:
+            text = self.imported["text"] = read_features(
+                settings.text_features, self.train, self.test, by_concept=True
+            )
+            if "clip" not in self.imported or text.train.shape != self.imported["clip"].train.shape:
+                raise EEGSightError(
+                    "text_features needs clip_features of the same model and width."
+                )
+            self.views["text"] = text.space
+            self.captions = Captions(text.space.model, self.train.concepts, self.test.concepts)
+        elif not self.imported:
             self.captions = choose_captions(settings.captions, stimuli)
             self.train_captions = self.captions.train if settings.objective.text_alpha else []
+        elif settings.objective.text_alpha:
+            raise EEGSightError(
+                "Imported picture features come without a text model. Give the same model's "
+                "--set text_features=TRAIN,TEST, or drop the text loss with --set text_alpha=0."
+            )
 
     @property
     def key(self) -> str:
-        """Identifies what a network learns from, and nothing of the test pictures."""
+        """Identifies what a network learns from."""
         learned = [space.key for role, space in self.views.items() if role != "vae"]
         return digest(learned, self.train.fingerprint, self.train.concepts, self.train_captions)
+
+    @property
+    def identity(self) -> str:
+        """Identifies all that `extract` gives."""
+        views = {role: space.key for role, space in self.views.items()}
+        others = self.captions and self.captions.test, self.for_stream and self.for_stream.identity
+        return digest(self.key, views, others, self.settings.precision)
 
     @property
     def spaces(self) -> dict[str, LatentSpace]:
         return {role: self.views[role] for role in ("clip", "vae") if role in self.views}
 
-    @cached_property
-    def extractors(self) -> dict[str, Extractor]:
-        """Every model that is needed is loaded here, before any of them starts its long work."""
-        extractors = {role: Extractor(space, self.device) for role, space in self.views.items()}
-        for role, extractor in extractors.items():
-            extractor.prepare(self.train)
-            if role in self.spaces:
-                extractor.prepare(self.test)
-        if self.captions:
-            extractors["text"] = Extractor(self.views["clip"].for_captions(), self.device)
-            extractors["text"].prepare(Texts((*self.train_captions, *self.captions.test)))
-        return extractors
-
     def extract(self) -> TargetLatents:
-        found = TargetLatents({}, {}, {})
-        for role in self.views:
-            extract = self.extractors.pop(role)  # Which frees its model afterwards.
-            latents = extract(self.train)
-            found.train[role], found.shapes[role] = _flat(latents), latents.shape[1:]
-            if role in self.spaces:
-                found.test[role] = _flat(extract(self.test)).astype(self.settings.precision)
-        if self.captions:
-            extract = self.extractors.pop("text")
-            found.test["text"] = extract.of_captions(self.captions.test).astype(
-                self.settings.precision
-            )
-            if self.train_captions:
-                found.train["text"] = extract.of_captions(self.train_captions)
-        del self.extractors
-        return found
+        """Every model that is needed is loaded before any of them starts its long work."""
+        extractors = self._extractors()
+        nested = self.for_stream._extractors() if self.for_stream else {}
+        for pictures in (self.train, self.test):
+            both = (*extractors.items(), *nested.items())
+            extract_together([own for role, own in both if role != "text"], pictures)
+        return self._read(
+            extractors, self.for_stream._read(nested, None) if self.for_stream else None
+        )
+
+    def _extractors(self) -> dict[str, Extractor]:
+        own = {
+            r: Extractor(s, self.device) for r, s in self.views.items() if r not in self.imported
+        }
+        for extractor in own.values():
+            extractor.prepare(self.train)
+            extractor.prepare(self.test)
+        if self.captions and not self.imported:
+            own["text"] = Extractor(self.views["clip"].for_captions(), self.device)
+            own["text"].prepare(Texts((*self.train_captions, *self.captions.test)))
+        return own
+
+    def _read(
+        self, extractors: dict[str, Extractor], nested: TargetLatents | None
+    ) -> TargetLatents:
+        train = {role: features.train for role, features in self.imported.items()}
+        test = {role: features.test for role, features in self.imported.items()}
+        for role, extract in extractors.items():
+            if role != "text":
+                train[role], test[role] = extract(self.train), extract(self.test)
+            elif self.captions:
+                test[role] = extract.of_captions(self.captions.test)
+                train |= (
+                    {role: extract.of_captions(self.train_captions)} if self.train_captions else {}
+                )
+        return TargetLatents(
+            {role: _flat(latents) for role, latents in train.items()},
+            {
+                role: _flat(latents).astype(self.settings.precision)
+                for role, latents in test.items()
+            },
+            {role: latents.shape[1:] for role, latents in test.items()},
+            nested,
+        )
 
     def store(self, latents: TargetLatents, writer: StudyWriter) -> None:
         """Give the study what browsing needs of each space."""

@@ -1,12 +1,12 @@
 """A methods paragraph, in which every number comes from the study's manifest."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 from eegsight.analysis.scores import image_measures, pcc_spaces, scorings
 from eegsight.analysis.statistics import MIN_PARTICIPANTS_TO_TEST, N_RESAMPLES
 from eegsight.decode.stored import DECODER_LABELS, decode_entry
 from eegsight.image_metrics.catalogue import METRICS, PROTOCOLS
+from eegsight.reporting.contrastive_text import contrastive, dual_teacher, schedule, selection
 from eegsight.study.reader import Result
 
 RIDGE_RECIPES = ("linear", "tdenet")
@@ -29,8 +29,10 @@ def data(result: Result) -> Iterator[str]:
     yield f"We used {study.manifest.origin} EEG of {count}, with {shown}."
     if entry.window:
         start, stop = (round(1000 * edge) for edge in entry.window)
-        rates = (f"{r.entry.sfreq:g}" for r in results if r.entry.sfreq)
-        rate = f", sampled at {either} Hz" if (either := _either(rates)) else ""
+        rates = _either(f"{own.entry.sfreq:g}" for own in results if own.entry.sfreq)
+        rate = f", sampled at {rates} Hz" * bool(rates)
+        if band := result.method.settings.get("band"):
+            rate += " and filtered from {:g} to {:g} Hz".format(*band)
         yield (
             f"The input was {_either(len(r.entry.channels) for r in results)} electrodes from "
             f"{start} to {stop} ms after picture onset{rate}."
@@ -89,6 +91,12 @@ def tdenet(result: Result) -> Iterator[str]:
         f"conditions, held out with seed {settings['seed']}, and came to {alphas}; all models were "
         "then refitted on all training conditions."
     )
+    if (own := method.arms.get("encoder")) is not None:
+        alphas = " and ".join(f"{f.alpha:.2f} for {s.upper()}" for s, f in own.fusion.items())
+        yield (
+            f"A further arm fused the anchor with a {settings['stream_encoder']} encoder, trained "
+            f"on the same input. Its λ and α ({alphas}) were chosen on the same held-out data."
+        )
 
 
 def pictures(result: Result) -> Iterator[str]:
@@ -157,6 +165,9 @@ SENTENCES: tuple[Callable[[Result], Iterable[str]], ...] = (
     data,
     ridge,
     tdenet,
+    contrastive,
+    dual_teacher,
+    selection,
     pictures,
     scoring,
     statistics,
@@ -167,18 +178,6 @@ def methods_paragraph(result: Result) -> str:
     notes = (note for each in result.study.results(result.name) for note in each.entry.notes)
     sentences = [sentence for source in SENTENCES for sentence in source(result)]
     return " ".join([*sentences, *dict.fromkeys(notes)])
-
-
-def schedule(settings: Mapping[str, Any], stage: Mapping[str, Any]) -> str:
-    """One network's training, under the run's cap on epochs."""
-    epochs = min(stage["epochs"], settings.get("epochs") or stage["epochs"])
-    decay = f", weight decay {stage['weight_decay']:g}" if stage["weight_decay"] else ""
-    final = stage["final_learning_rate"]
-    annealed = "" if final is None else f" annealed along a cosine to {final:g}"
-    return (
-        f"{'AdamW' if decay else 'Adam'}, {epochs} epoch{'s' * (epochs > 1)}, batches of up to "
-        f"{stage['batch_size']}, learning rate {stage['learning_rate']:g}{annealed}{decay}"
-    )
 
 
 def _either(values: Iterable[object]) -> str:

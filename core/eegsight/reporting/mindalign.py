@@ -23,6 +23,7 @@ from eegsight.figures.retrieval import gallery_size_figure, methods_figure, top_
 from eegsight.figures.score_tables import PUBLISHED_SOURCE, Standings
 from eegsight.figures.tables import Table
 from eegsight.figures.training import epoch_figure, loss_figures, trace_figure
+from eegsight.names import file_name
 from eegsight.reporting.exhibit import Exhibit
 from eegsight.study.reader import Result
 
@@ -157,23 +158,36 @@ def default_channel(result: Result) -> int:
 
 
 def methods(results: Sequence[Result]) -> Iterator[Exhibit]:
-    """Figure 3. Differences are from the first of `results` that has the protocol."""
-    study = results[0].study
+    """Figure 3."""
+    for protocol, standings in _standings(results).items():
+        for metric, by_method in standings.metrics.items():
+            label = METRIC_LABELS[metric]
+            name, figure = (
+                f"retrieval-{file_name(protocol)}-{metric}",
+                methods_figure(label, by_method),
+            )
+            yield Exhibit(name, f"{label}, {protocol}", standings.about, figure)
+
+
+def method_tables(results: Sequence[Result]) -> Iterator[Exhibit]:
+    """Differences are from the first of `results` that has the protocol."""
+    for protocol, standings in _standings(results).items():
+        yield from tables(f"retrieval-{file_name(protocol)}", f"Retrieval, {protocol}", standings)
+
+
+def _standings(results: Sequence[Result]) -> dict[str, Standings]:
+    study, found = results[0].study, {}
     n_way, groups = len(study.test), by_protocol(study)
-    if sum(map(len, groups.values())) < 2:
-        return
-    for protocol, names in groups.items():
+    about = f"Among {n_way} test pictures."
+    if study.manifest.origin == "simulated":
+        about += " Simulated EEG says nothing about which method is better on recorded EEG."
+    for protocol, names in groups.items() if sum(map(len, groups.values())) > 1 else ():
         reference = next((result.name for result in results if result.name in names), names[0])
         metrics = accuracies({name: method_ranks(study, name) for name in names}, n_way, reference)
-        about = f"{protocol.capitalize()}, among {n_way} test pictures."
-        for metric, by_method in metrics.items():
-            title = f"{METRIC_LABELS[metric]}, {protocol}"
-            figure = methods_figure(METRIC_LABELS[metric], by_method)
-            yield Exhibit(f"retrieval-{protocol}-{metric}", title, about, figure)
-        if study.manifest.origin == "simulated":
-            about += " Simulated EEG says nothing about which method is better on recorded EEG."
-        standings = Standings("Method", metrics, {name: name for name in names}, reference, about)
-        yield from tables(f"retrieval-{protocol}", f"Retrieval, {protocol}", standings)
+        found[protocol] = Standings(
+            "Method", metrics, {name: name for name in names}, reference, about
+        )
+    return found
 
 
 def published(results: Sequence[Result] = ()) -> Iterator[Exhibit]:

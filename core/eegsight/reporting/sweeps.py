@@ -9,6 +9,7 @@ from eegsight.figures.retrieval import top_k_figure
 from eegsight.figures.scalp import can_be_mapped
 from eegsight.figures.score_tables import Standings
 from eegsight.figures.sweeps import WINDOW_KINDS, regions_figure, window_sweeps_figure
+from eegsight.figures.trust import adaptation_figure
 from eegsight.reporting.exhibit import Exhibit
 from eegsight.reporting.mindalign import interval_aid, tables
 from eegsight.study.reader import Result
@@ -37,6 +38,14 @@ def sweeps(result: Result, kinds: Collection[str] | None = None) -> Iterator[Exh
         for k in (1, 5):
             figure = window_sweeps_figure(windows, k, len(study.test))
             yield Exhibit(f"sweep-windows-top{k}", f"Top-{k} by time window", aid, figure)
+    for sweep in (sweep for sweep in found if sweep.name == "adaptation"):
+        aid = (
+            "Calibration subtracts the new participant's mean embedding, and needs no labels. Both "
+            f"use their responses to training pictures only. {interval_aid(len(sweep.subjects))}"
+        )
+        for k in (1, 5):
+            figure = adaptation_figure(sweep, k, len(study.test))
+            yield Exhibit(f"adaptation-top{k}", f"Top-{k} for a new participant", aid, figure)
     for sweep in (sweep for sweep in found if sweep.name in TITLES):
         yield from _cells(result, sweep)
 

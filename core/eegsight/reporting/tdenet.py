@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from eegsight.analysis.evoked import read_evoked
 from eegsight.analysis.geometry import (
     MIN_PICTURES_TO_EMBED,
@@ -26,7 +24,7 @@ from eegsight.figures.reconstructions import (
     renderers,
     rival_methods,
 )
-from eegsight.figures.scalp import can_be_mapped, electrodes_figure, scalp_figure
+from eegsight.figures.scalp import can_be_mapped, electrodes_figure
 from eegsight.reporting.exhibit import Exhibit
 from eegsight.study.reader import Result
 
@@ -145,7 +143,7 @@ def geometry(result: Result) -> Iterator[Exhibit]:
 
 
 def brain(result: Result) -> Iterator[Exhibit]:
-    """Supplements 3 and 4."""
+    """Supplement 3."""
     entry = result.entry
     if entry.window is None or result.subject not in result.study.manifest.evoked:
         return
@@ -157,15 +155,6 @@ def brain(result: Result) -> Iterator[Exhibit]:
             "One row per picture and one block of time per electrode, z-scored over pictures; "
             "±1 is three SD.",
             patterns_figure(result, used).update_layout(width=WIDE),
-        )
-    if "channel_weights" in result.arrays and can_be_mapped(used):
-        weights = result.arrays["channel_weights"][[entry.channels.index(c) for c in used.channels]]
-        yield Exhibit(
-            "channel-weights",
-            f"Channel weights, {result.subject}",
-            "Mean absolute weight per electrode in the semantic stream, scaled from 0 to 1. These "
-            "are model weights, not brain sources.",
-            scalp_figure(used, (weights - weights.min()) / (np.ptp(weights) or 1), (0, 1)),
         )
 
 

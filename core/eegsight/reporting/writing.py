@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from eegsight.analysis.scores import score
+from eegsight.analysis.score_rows import score
 from eegsight.data.dataset import participant_name
 from eegsight.errors import EEGSightError, check_choice
 from eegsight.figures.export import NEEDS_BROWSER, can_draw, draw, for_print
@@ -13,7 +13,7 @@ from eegsight.figures.tables import Table
 from eegsight.files import replacing
 from eegsight.names import file_name, split_names
 from eegsight.progress import log, track
-from eegsight.reporting import scores, tdenet
+from eegsight.reporting import mindalign, scores, sweeps, tdenet, trust
 from eegsight.reporting.exhibit import Exhibit
 from eegsight.reporting.methods_text import methods_paragraph
 from eegsight.reporting.page import Section, report_page
@@ -28,13 +28,30 @@ METHOD_SOURCES: tuple[Callable[[Result], Iterable[Exhibit]], ...] = (
     tdenet.latents,
     tdenet.geometry,
     tdenet.brain,
+    mindalign.accuracy,
+    mindalign.examples,
+    mindalign.categories,
+    mindalign.training,
+    sweeps.sweeps,
+    trust.control_scores,
+    trust.picture_controls,
+    trust.repetitions,
+    trust.rank_stability,
+    trust.stability_maps,
+    trust.shortlist_coverage,
+    trust.time_resolved,
+    trust.noise_ceilings,
+    trust.weights_and_patterns,
     scores.settings,
 )
 # These get such a result of every method.
 STUDY_SOURCES: tuple[Callable[[Sequence[Result]], Iterable[Exhibit]], ...] = (
     tdenet.methods_side_by_side,
     scores.methods,
+    mindalign.methods,
+    mindalign.method_tables,
     scores.published,
+    mindalign.published,
 )
 PAGE, CONTENTS = "report.html", ".eegsight-report"
 

@@ -8,7 +8,7 @@ DecoderName = Literal["unclip", "vae", "imported"]
 
 
 class ImageScores(Entry):
-    """`arrays` holds one value per test picture for each metric."""
+    """`arrays` holds one value per test picture for each metric, and perhaps its `floor/`."""
 
     arrays: File
     from_copies: list[str] = []  # Metrics that saw the study's compressed copies of pictures.

@@ -1,18 +1,21 @@
 """Another code base's predicted latents, as a study."""
 
 import hashlib
-import zipfile
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from eegsight import __version__
 from eegsight.data.dataset import participant_name
-from eegsight.data.pickles import DiskArray, check_unpacked_size, explaining, read_numpy, read_torch
+from eegsight.data.pickles import (
+    DiskArray,
+    explaining,
+    read_npz,
+    read_numpy,
+    read_torch,
+)
 from eegsight.data.stimuli import open_test_stimuli
 from eegsight.errors import EEGSightError, listing
 from eegsight.study.reader import Study
@@ -97,7 +100,7 @@ def read_array(source: str | Path) -> np.ndarray:
         path = path.with_name(file)
     readers = {
         ".npy": read_numpy,
-        ".npz": _read_npz,
+        ".npz": read_npz,
         ".pt": read_torch,
         ".pth": read_torch,
         ".safetensors": lambda path: explaining(path, lambda: safetensors.numpy.load_file(path)),
@@ -119,20 +122,6 @@ def read_array(source: str | Path) -> np.ndarray:
         raise EEGSightError(f"{path} holds one array without a key. Leave out ':{key}'.")
     problem = f"has no array {key!r}" if key else "holds several arrays"
     raise EEGSightError(f"{path} {problem}. Write {path.name}:KEY with one of: {listing(arrays)}.")
-
-
-def _read_npz(path: Path) -> dict[str, np.ndarray]:
-    def read() -> dict[str, Any]:
-        with zipfile.ZipFile(path) as archive:
-            check_unpacked_size(archive)
-        arrays = {}
-        with np.load(path, allow_pickle=False) as stored:
-            for key in stored:
-                with suppress(ValueError):  # An object array, such as labels, is never unpickled.
-                    arrays[key] = stored[key]
-        return arrays
-
-    return explaining(path, read)
 
 
 def read_matrix(source: ArraySource, role: str) -> np.ndarray:

@@ -120,11 +120,12 @@ class Result:
             )
         return self.study.arrays(self.entry.arrays)
 
-    def targets(self, space: str) -> Targets:
-        """For a contrastive method, the pictures as its own image head embeds them."""
+    def targets(self, space: str, arm: str | None = None) -> Targets:
+        """For a contrastive method, the pictures as that arm (the main one) embeds them."""
         check_choice("space", space, self.method.spaces)
         key = self.method.spaces[space]
-        if (learned := f"gallery/{space}") in self.arrays:
+        stream = self.method.arms[arm or self.method.main_arm].streams[space][0]
+        if (learned := f"gallery/{space}/{stream}") in self.arrays:
             return Targets(self.study.manifest.spaces[key], self.arrays, learned)
         return self.study.targets(key)
 
@@ -142,7 +143,7 @@ class Result:
         if len(used) == 1:
             weights[..., columns] = 1
         else:
-            frozen = self.method.fusion[space].alpha
+            frozen = (self.method.fusion | self.method.arms[arm].fusion)[space].alpha
             weights[..., columns] = fusion_weights(frozen if alpha is None else alpha)
         return weights
 
@@ -159,6 +160,11 @@ class Result:
         """(test pictures, width), for a method with captions."""
         captions = self.method.captions
         return self.study.arrays(captions.arrays)["test"] if captions and captions.arrays else None
+
+    @cached_property
+    def trust(self) -> ArrayFile | dict[str, np.ndarray]:
+        """Controls and resamplings, which imported results lack."""
+        return self.study.arrays(self.entry.trust) if self.entry.trust else {}
 
     def sweep_arrays(self, sweep: str) -> dict[str, np.ndarray]:
         """This participant's ranks in the finished cells of a sweep."""

@@ -14,6 +14,7 @@ from eegsight.targets.spaces import LatentSpace
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
+WARNING = "Warning:"  # A note that starts so is shown on every page.
 Origin = Literal["simulated", "recorded"]
 
 
@@ -51,9 +52,15 @@ class ResultEntry(Entry):
     fitted_on: list[str] = []
     notes: list[str] = []
     arrays: File | None = None
+    trust: File | None = None
     weights: File | None = None
     decodes: dict[str, DecodeEntry] = {}
     sweeps: dict[str, File] = {}
+
+
+class Fusion(Entry):
+    alpha: float = Field(ge=0, le=1)
+    chosen_on: list[str]
 
 
 class Arm(Entry):
@@ -61,11 +68,7 @@ class Arm(Entry):
 
     label: str
     streams: dict[str, list[str]]
-
-
-class Fusion(Entry):
-    alpha: float = Field(ge=0, le=1)
-    chosen_on: list[str]
+    fusion: dict[str, Fusion] = {}  # Only where it fuses another stream than the main arm does.
 
 
 class CaptionsEntry(Entry):
@@ -86,13 +89,21 @@ class Cell(Entry):
 
 class MethodEntry(Entry):
     recipe: str
-    protocol: Literal["within-participant", "cross-participant", "imported"]
+    protocol: Literal[
+        "within-participant",
+        "cross-participant",
+        "cross-participant, calibrated",
+        "cross-participant, fine-tuned",
+        "imported",
+    ]
     settings: dict[str, Any]
     versions: dict[str, str]
     spaces: dict[str, str]
+    views: dict[str, LatentSpace] = {}  # Further spaces that it learned from.
     arms: dict[str, Arm]  # The last one is the method proper.
     fusion: dict[str, Fusion] = {}
     captions: CaptionsEntry | None = None
+    ceilings: dict[str, DecodeEntry] = {}  # By decoder: pictures from the true latents.
     sweeps: dict[str, dict[str, Cell]] = {}
     results: dict[str, ResultEntry] = {}
 

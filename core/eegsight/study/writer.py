@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from eegsight.data.pictures import PictureSet, to_webp
 from eegsight.data.stimuli import Stimuli
 from eegsight.errors import EEGSightError, listing
 from eegsight.files import digest
-from eegsight.models.metrics import ALPHAS, inner_products
+from eegsight.models.metrics import ALPHAS, FROZEN_ALPHAS, inner_products
 from eegsight.progress import track
 from eegsight.study.change import LOCK_FILE, changing, store, store_arrays
 from eegsight.study.reader import Study
@@ -33,8 +34,19 @@ from eegsight.targets.spaces import LatentSpace
 
 PICTURE_SIDE = 384
 THUMBNAIL_SIDE = 112
-ALPHA_STEP = 5  # The paper's candidates, 0, 0.05, …, 1, within `ALPHAS`.
 Latents = Mapping[str, Mapping[str, np.ndarray]]  # Space, stream, (pictures, width).
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one participant gives a study. `captions` holds the test captions' latents."""
+
+    entry: ResultEntry
+    latents: Latents = field(default_factory=dict)
+    findings: Arrays = field(default_factory=dict)
+    weights: Arrays = field(default_factory=dict)
+    trust: Arrays = field(default_factory=dict)
+    captions: np.ndarray | None = None
 
 
 class StudyWriter:
@@ -95,38 +107,39 @@ class StudyWriter:
         with self._change() as manifest:
             file = store_arrays(self.path, f"evoked-{subject}", arrays)
             manifest.evoked[subject] = EvokedEntry.model_validate({**description, "arrays": file})
+            manifest.evoked = dict(sorted(manifest.evoked.items()))
 
     def add_result(
         self,
         name: str,
         method: MethodEntry,
         subject: str,
-        result: ResultEntry,
-        latents: Latents,
-        extras: Arrays,
-        weights: Arrays,
-        overwrite: bool,
-        caption_latents: np.ndarray | None = None,
+        outcome: Outcome,
+        overwrite: bool = False,
     ) -> None:
         """Store one participant, then choose α again from all participants' development curves."""
-        stem = f"{name}-{subject}"
+        result, stem = outcome.entry, f"{name}-{subject}"
         with self._change() as manifest:
             self.is_finished(name, method, subject, result.fingerprint, overwrite)
             if name not in manifest.methods or _differences(manifest.methods[name], method):
                 manifest.methods[name] = method.model_copy(deep=True)
-            arrays, study = dict(extras), Study(self.path)
-            for space, streams in latents.items():
+            stored, arrays, study = manifest.methods[name], dict(outcome.findings), Study(self.path)
+            for space, streams in outcome.latents.items():
                 arrays |= {f"latents/{space}/{stream}": a for stream, a in streams.items()}
-                if f"gallery/{space}" not in arrays:  # In a learned space, a PCC means nothing.
-                    ordered = [streams[stream] for stream in method.streams(space)]
-                    arrays |= _products(study, method, space, ordered)
+                ordered = method.streams(space)
+                if f"gallery/{space}/{ordered[0]}" not in arrays:  # A learned space has no PCC.
+                    arrays |= _products(study, method, space, [streams[s] for s in ordered])
             result.arrays = store_arrays(self.path, stem, arrays)
-            if weights:
-                result.weights = store_arrays(self.path, stem, weights, "models")
-            if (captions := manifest.methods[name].captions) and caption_latents is not None:
-                captions.arrays = store_arrays(self.path, "captions", {"test": caption_latents})
-            manifest.methods[name].results[subject] = result
-            _freeze_alphas(study, manifest.methods[name])
+            if outcome.trust:
+                result.trust = store_arrays(self.path, f"{stem}-trust", outcome.trust)
+            if outcome.weights:
+                result.weights = store_arrays(self.path, stem, outcome.weights, "models")
+            if stored.captions and outcome.captions is not None:
+                stored.captions.arrays = store_arrays(
+                    self.path, "captions", {"test": outcome.captions}
+                )
+            stored.results = dict(sorted((stored.results | {subject: result}).items()))
+            _freeze_alphas(study, stored)
 
     def _change(self) -> AbstractContextManager[Manifest]:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -199,7 +212,8 @@ def _differences(stored: MethodEntry, method: MethodEntry) -> list[str]:
     settings = [key for key, value in method.settings.items() if stored.settings.get(key) != value]
     if len({entry.captions and entry.captions.fingerprint for entry in (stored, method)}) > 1:
         settings.append("captions")
-    return settings or ["latent spaces"] * (stored.spaces != method.spaces)
+    spaces = [(own.spaces, {r: s.key for r, s in own.views.items()}) for own in (stored, method)]
+    return settings or ["latent spaces"] * (spaces[0] != spaces[1])
 
 
 def _products(study: Study, method: MethodEntry, space: str, streams: list[np.ndarray]) -> Arrays:
@@ -215,10 +229,12 @@ def _products(study: Study, method: MethodEntry, space: str, streams: list[np.nd
 
 def _freeze_alphas(study: Study, method: MethodEntry) -> None:
     """α maximises the participants' equally weighted mean development PCC, on the paper's grid."""
-    for space, streams in method.arms[method.main_arm].streams.items():
-        if len(streams) == 2:
-            subjects = sorted(method.results)
-            files = (method.results[subject].arrays for subject in subjects)
-            curves = [study.arrays(file)[f"development/{space}"] for file in files if file]
-            best = ALPHAS[::ALPHA_STEP][np.mean(curves, axis=0)[::ALPHA_STEP].argmax()]
-            method.fusion[space] = Fusion(alpha=best, chosen_on=subjects)
+    main = method.arms[method.main_arm].streams
+    for arm in method.arms.values():
+        for space, streams in ((s, own) for s, own in arm.streams.items() if len(own) == 2):
+            files = (result.arrays for result in method.results.values() if result.arrays)
+            curves = [study.arrays(file)[f"development/{space}/{streams[1]}"] for file in files]
+            best = np.mean(curves, axis=0)[np.isin(ALPHAS, FROZEN_ALPHAS)].argmax()
+            fusion = method.fusion if streams == main[space] else arm.fusion
+            fusion[space] = Fusion(alpha=FROZEN_ALPHAS[best], chosen_on=list(method.results))
+    method.fusion = dict(sorted(method.fusion.items()))

@@ -1,5 +1,7 @@
 """Blurred views of pictures, as some methods align EEG with."""
 
+from collections.abc import Iterator
+
 import torch
 
 from eegsight.targets.spaces import Blur
@@ -7,12 +9,13 @@ from eegsight.targets.spaces import Blur
 REFERENCE_SIDE = 224  # Kernel widths are in pixels of a picture of this size.
 
 
-def blurred(pictures: torch.Tensor, blur: Blur) -> torch.Tensor:
-    """Blur square pictures (batch, 3, side, side). It commutes with their normalisation."""
+def blurred(pictures: torch.Tensor, blur: Blur) -> Iterator[torch.Tensor]:
+    """Square pictures (batch, 3, side, side) at each width. It commutes with normalising them."""
     side = pictures.shape[-1]
-    smooth = _gaussian(blur.width, side).to(pictures)
-    soft = smooth @ pictures @ smooth.T
-    return torch.lerp(soft, pictures, _fovea(side).to(pictures)) if blur.foveated else soft
+    for width in blur.widths:
+        smooth = _gaussian(width, side).to(pictures)
+        soft = smooth @ pictures @ smooth.T
+        yield torch.lerp(soft, pictures, _fovea(side).to(pictures)) if blur.foveated else soft
 
 
 def _gaussian(width: int, side: int) -> torch.Tensor:

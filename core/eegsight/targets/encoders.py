@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from eegsight.errors import EEGSightError
+from eegsight.fast_ops import with_token_linears
 from eegsight.targets import cn_clip
 from eegsight.targets.blur import blurred
 from eegsight.targets.spaces import TEXT, UNCLIP, LatentSpace
@@ -30,6 +31,7 @@ def load_encoder(space: LatentSpace, device: str) -> Encoder:
     loaders = {
         "open_clip": _open_clip,
         "cn_clip": _cn_clip,
+        "dinov2": _dinov2,
         "unclip": _unclip,
         "vae": _vae,
         "timm": _timm,
@@ -38,7 +40,9 @@ def load_encoder(space: LatentSpace, device: str) -> Encoder:
         encoder = loaders[space.kind](space, device)
     if (blur := space.blur) is None:
         return encoder
-    return replace(encoder, encode=lambda batch: encoder.encode(blurred(batch, blur)))
+    return replace(
+        encoder, encode=lambda batch: torch.hstack([*map(encoder.encode, blurred(batch, blur))])
+    )
 
 
 def load_vae(space: LatentSpace, device: str) -> Any:
@@ -72,7 +76,7 @@ def explaining_failure(space: LatentSpace) -> Iterator[None]:
     except (EEGSightError, torch.OutOfMemoryError):
         raise
     except Exception as error:  # Each model library has its own errors.
-        setting = "vae_model" if space.kind == "vae" else "clip_model"
+        setting = space.setting
         option = {"timm": "--network", "captioner": "--model"}.get(space.kind)
         remedy = f"pass {option or f'--set {setting}=…'} with another hub id or a local folder"
         remedy += "" if option else ", or choose the other --preset (laptop or paper)"
@@ -129,6 +133,29 @@ def _cn_clip(space: LatentSpace, device: str) -> Encoder:
         return Encoder(text.tokenize, _placed(text, device), CAPTIONS_PER_BATCH)
     model, prepare = cn_clip.image_tower(space)
     return Encoder(prepare, _placed(model, device))
+
+
+def _dinov2(space: LatentSpace, device: str) -> Encoder:
+    """The class token after each of the first blocks, side by side. Later blocks never run."""
+    from transformers import AutoImageProcessor, Dinov2Model
+
+    processor = AutoImageProcessor.from_pretrained(space.source)
+    model = Dinov2Model.from_pretrained(space.source, use_safetensors=True, dtype=torch.float32)
+    if (space.blocks or 0) > len(model.encoder.layer):
+        raise EEGSightError(
+            f"{space.source} has {len(model.encoder.layer)} blocks, not {space.blocks}. "
+            "Lower --set dino_blocks=…"
+        )
+    model.encoder.layer = model.encoder.layer[: space.blocks]
+    model = _placed(with_token_linears(model), device)
+
+    def encode(batch: torch.Tensor) -> torch.Tensor:
+        states = model(pixel_values=batch, output_hidden_states=True).hidden_states
+        return torch.hstack([state[:, 0] for state in states[1:]])
+
+    return Encoder(
+        lambda picture: processor(images=picture, return_tensors="pt").pixel_values[0], encode
+    )
 
 
 def _unclip(space: LatentSpace, device: str) -> Encoder:

@@ -1,6 +1,6 @@
 """Latents of pictures and captions, computed once per item and space."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from eegsight.allocator import reusing_memory
 from eegsight.cache import Cache
 from eegsight.data.pictures import PictureSet
-from eegsight.errors import EEGSightError
+from eegsight.errors import EEGSightError, listing, require_training_extra
 from eegsight.files import digest
 from eegsight.progress import log, track
 from eegsight.targets.spaces import LatentSpace
@@ -50,8 +51,19 @@ class Extractor:
 
     def prepare(self, pictures: PictureSet | Texts) -> None:
         """Load the model now if `pictures` will need it, so that a failure comes early."""
-        if any(key not in self.cache for key in pictures.digests):
-            _ = self._encoder
+        if self.missing(pictures):
+            _ = self.encoder
+
+    def missing(self, pictures: PictureSet | Texts) -> list[int]:
+        return [row for row, key in enumerate(pictures.digests) if key not in self.cache]
+
+    def keep(self, pictures: PictureSet | Texts, row: int, latent: np.ndarray) -> None:
+        if not np.isfinite(latent).all():
+            raise EEGSightError(
+                f"{self.space.source} gave non-finite latents for {pictures.ids[row]}. "
+                "Check its weights, or try --device cpu."
+            )
+        self.cache.put(pictures.digests[row], {"latent": latent})
 
     def __call__(self, pictures: PictureSet | Texts) -> np.ndarray:
         """Float32 latents: (pictures, width), or (pictures, channels, H, W) for a VAE."""
@@ -68,7 +80,8 @@ class Extractor:
         return self(Texts(tuple(distinct)))[[distinct[text] for text in captions]]
 
     @cached_property
-    def _encoder(self) -> "Encoder":
+    def encoder(self) -> "Encoder":
+        require_training_extra("Encoding pictures")
         from eegsight.targets.encoders import load_encoder
 
         return load_encoder(self.space, self.device)
@@ -80,25 +93,42 @@ class Extractor:
                 missing.append(row)
             else:
                 yield row, entry["latent"]
-        if missing:
-            what = "captions" if isinstance(pictures, Texts) else "pictures"
-            log.info("Encoding %d %s with %s", len(missing), what, self.space.model)
-            encoded = track(self._encode(pictures, missing), self.space.model, len(missing))
-            for row, latent in zip(missing, encoded, strict=True):
-                if not np.isfinite(latent).all():
-                    raise EEGSightError(
-                        f"{self.space.source} gave non-finite latents for {pictures.ids[row]}. "
-                        "Check its weights, or try --device cpu."
-                    )
-                self.cache.put(pictures.digests[row], {"latent": latent})
-                yield row, latent
+        for _, row, latent in _encode({self: missing}, pictures):
+            yield row, latent
 
-    def _encode(self, pictures: PictureSet | Texts, rows: Sequence[int]) -> Iterator[np.ndarray]:
-        import torch
 
-        encoder = self._encoder
-        prepared = pictures.map(encoder.prepare, rows)
-        while batch := list(islice(prepared, encoder.batch_size)):
-            with torch.inference_mode():
-                latents = encoder.encode(torch.stack(batch).to(self.device))
-            yield from latents.float().cpu().numpy()
+@reusing_memory()
+def extract_together(extractors: Iterable[Extractor], pictures: PictureSet) -> None:
+    """Fill several spaces' caches in one pass, which reads and decodes each picture once."""
+    distinct = {extractor.space.key: extractor for extractor in extractors}.values()
+    for _ in _encode({extractor: extractor.missing(pictures) for extractor in distinct}, pictures):
+        pass
+
+
+def _encode(
+    missing: Mapping[Extractor, Sequence[int]], items: PictureSet | Texts
+) -> Iterator[tuple[Extractor, int, np.ndarray]]:
+    """Each latent is cached before it is yielded."""
+    wanted = {extractor: set(rows) for extractor, rows in missing.items() if rows}
+    if not wanted:
+        return
+    import torch
+
+    encoders, rows = [own.encoder for own in wanted], sorted(set.union(*wanted.values()))
+    models = listing(dict.fromkeys(extractor.space.model for extractor in wanted))
+    what = "captions" if isinstance(items, Texts) else "pictures"
+    log.info("Encoding %d %s with %s", len(rows), what, models)
+    prepared = items.map(lambda item: [encoder.prepare(item) for encoder in encoders], rows)
+    stream = track(zip(rows, prepared, strict=True), f"Encoding {what}", len(rows))
+    while chunk := dict(islice(stream, max(encoder.batch_size for encoder in encoders))):
+        for index, (extractor, encoder) in enumerate(zip(wanted, encoders, strict=True)):
+            own = [row for row in chunk if row in wanted[extractor]]
+            for batch in (
+                own[n : n + encoder.batch_size] for n in range(0, len(own), encoder.batch_size)
+            ):
+                with torch.inference_mode():
+                    inputs = torch.stack([chunk[row][index] for row in batch]).to(extractor.device)
+                    latents = encoder.encode(inputs).float().cpu().numpy()
+                for row, latent in zip(batch, latents, strict=True):
+                    extractor.keep(items, row, latent)
+                    yield extractor, row, latent

@@ -14,11 +14,11 @@ TEXT = "text embedding"
 
 
 class Blur(BaseModel):
-    """A Gaussian of this odd width in pixels, at 224 px; `foveated` spares the centre somewhat."""
+    """Gaussians of these odd widths in pixels, at 224 px; `foveated` spares the centre somewhat."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    width: int
+    widths: tuple[int, ...]
     foveated: bool = False
 
 
@@ -31,7 +31,9 @@ class LatentSpace(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: Literal["open_clip", "cn_clip", "unclip", "vae", "timm", "captioner", "imported"]
+    kind: Literal[
+        "open_clip", "cn_clip", "dinov2", "unclip", "vae", "timm", "captioner", "imported"
+    ]
     model: str
     layer: str
     weights: str | None = None
@@ -39,6 +41,7 @@ class LatentSpace(BaseModel):
     pixel_range: tuple[float, float] | None = None
     unit_length: bool = False
     blur: Blur | None = Field(default=None, exclude_if=lambda blur: blur is None)
+    blocks: int | None = Field(default=None, exclude_if=lambda blocks: blocks is None)
     folder: Path | None = Field(default=None, exclude=True)
 
     @property
@@ -49,6 +52,11 @@ class LatentSpace(BaseModel):
     def source(self) -> str:
         """Where to load the model from."""
         return str(self.folder or self.model)
+
+    @property
+    def setting(self) -> str:
+        """The setting that chooses this space's model."""
+        return {"vae": "vae_model", "dinov2": "dino_model"}.get(self.kind, "clip_model")
 
     def for_captions(self) -> Self:
         """The text side of the same model."""

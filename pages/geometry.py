@@ -10,17 +10,20 @@ from eegsight.analysis.geometry import (
 from eegsight.analysis.retrieval import picture_ranks
 from eegsight.figures.geometry import embedding_figure, rsm_figures
 from eegsight.reporting.mindalign import categories
+from eegsight.reporting.trust import noise_ceilings
 from pages.shell.components import Cell, Group, gallery
 from pages.shell.exhibits import show_exhibits
 from pages.shell.session import choose, current_view
 from pages.shell.widgets import chart, exploring, heading, note, notice, switch
 
+FIXED = ("Categories", "Noise ceiling")  # At the frozen α, around the mean.
+
 view = current_view()
 result, test = view.result, view.study.test
 with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-    part = switch("View", ["Similarity matrices", "Categories", *EMBEDDERS])
+    part = switch("View", ["Similarity matrices", "Categories", "Noise ceiling", *EMBEDDERS])
     centred = (
-        part != "Categories"
+        part not in FIXED
         and result.targets("clip").mean is not None
         and st.toggle(
             "Subtract the training mean",
@@ -28,7 +31,7 @@ with st.container(horizontal=True, horizontal_alignment="distribute", vertical_a
             help="CLIP latents share a large mean that hides differences. The paper keeps it.",
         )
     )
-alpha = None if part == "Categories" else exploring(view, "clip")
+alpha = None if part in FIXED else exploring(view, "clip")
 true, predicted = directions(result, view.arm, alpha, centred)
 
 
@@ -42,6 +45,9 @@ if part == "Categories":
     whose = switch("Participants", ["All participants", "This participant"])
     if not show_exhibits(categories(result, whose == "All participants")):
         notice("These pictures have one category. A pictures.json beside them can give more.")
+elif part == "Noise ceiling":
+    if not show_exhibits(noise_ceilings(result)):
+        notice("A noise ceiling needs at least two participants.")
 elif part not in EMBEDDERS:
     matrices = similarity_matrices(true, predicted)
     figures = rsm_figures(matrices, test.concepts)

@@ -5,12 +5,13 @@ from eegsight.analysis.evoked import read_evoked
 from eegsight.figures.brain import butterfly_figure, patterns_figure, timing_figure, windows_figure
 from eegsight.figures.scalp import can_be_mapped, electrodes_figure, scalp_figure
 from eegsight.figures.sweeps import WINDOW_KINDS
-from pages.shell.exhibits import show_sweep
-from pages.shell.session import current_view
+from eegsight.reporting import trust
+from pages.shell.exhibits import show_exhibits, show_sweep
+from pages.shell.session import cached, current_view
 from pages.shell.widgets import RUN_TDENET, chart, heading, lacking, note, notice, switch
 
 NO_POSITIONS = (
-    "These channels have no names from the 10-05 system, so they cannot be placed on a head."
+    "These channels have neither positions nor 10-05 names, so they cannot be placed on a head."
 )
 
 view = current_view()
@@ -65,18 +66,20 @@ def show_patterns() -> None:
 
 
 def show_weights() -> None:
-    used = evoked.pick(entry.channels)
-    if "channel_weights" not in result.arrays:
-        lacking("Channel weights belong to TDE-Net's semantic stream:", RUN_TDENET)
-    elif not can_be_mapped(used):
+    if not show_exhibits(trust.weights_and_patterns(result)):
         notice(NO_POSITIONS)
-    else:
-        weights = result.arrays["channel_weights"][[entry.channels.index(c) for c in used.channels]]
-        chart(
-            scalp_figure(used, (weights - weights.min()) / (np.ptp(weights) or 1), (0, 1)),
-            "Mean absolute weight per electrode in the semantic stream, scaled to 0…1. These are "
-            "model weights, not brain sources.",
-        )
+
+
+def show_decoding() -> None:
+    names = (result.name, *view.study.methods)
+    name = next((n for n in names if "time/ranks" in view.study.results(n)[0].trust), None)
+    if name is None:
+        lacking("The linear decoder adds this:", "eegsight run linear --data DIR --out STUDY")
+        return
+    if name != result.name:
+        notice(f"This comes with the linear decoders. It is that of {name}.")
+    with st.spinner("Testing clusters"):
+        show_exhibits(cached(trust.time_resolved, view.study.results(name)[0]))
 
 
 def show_windows() -> None:
@@ -96,11 +99,12 @@ if entry.window is None or result.subject not in view.study.manifest.evoked:
 else:
     evoked = read_evoked(view.study, result.subject)
     parts = {
-        "Evoked responses": show_evoked,
-        "Electrodes and timing": show_electrodes,
+        "Evoked": show_evoked,
+        "Electrodes": show_electrodes,
         "EEG patterns": show_patterns,
-        "Channel weights": show_weights,
-        "Time windows": show_windows,
+        "Weights and patterns": show_weights,
+        "Decoding over time": show_decoding,
+        "Windows": show_windows,
         "Regions": lambda: show_sweep(result, "regions", ["regions"]),
         "Bands": lambda: show_sweep(result, "bands", ["bands"]),
     }

@@ -14,6 +14,9 @@ from eegsight.figures.score_tables import (
     method_standings,
     published_table,
 )
+from eegsight.methods.sweeps import GROUPS
+from eegsight.reporting import mindalign
+from pages.shell.exhibits import show_exhibits, show_sweep
 from pages.shell.session import cached, current_view
 from pages.shell.widgets import (
     GENERATE,
@@ -27,13 +30,21 @@ from pages.shell.widgets import (
     switch,
 )
 
+SWEEPS = {
+    "modules": "Encoder modules",
+    "transfer": "Transfer from pretraining",
+    "decoder": "Pretraining's decoder and mask",
+    "text-alpha": "MindAlign's text α",
+    "backbone": "Backbone",
+    "captions": "Captions",
+}
 NO_IMAGE_METRICS = "No pictures have been scored yet. This adds PixCorr, SSIM and the other six:"
 
 view = current_view()
 study, result, method = view.study, view.result, view.result.method
 bar = st.container(horizontal=True, horizontal_alignment="distribute")
 with bar:
-    views = ["Arms", "Participants", "Methods", "α curves", "PCC densities", "Published"]
+    views = ["Arms", "Participants", "Methods", "Sweeps", "Fusion α", "PCC densities", "Published"]
     part = switch("View", views)
 
 
@@ -75,15 +86,21 @@ elif part == "Methods":
         show_standings(cached(method_standings, study, result.name, scoring))
     else:
         lacking(NO_IMAGE_METRICS, GENERATE)
-elif part == "α curves" and method.fusion:
+elif part == "Sweeps":
+    with bar:
+        kind = st.selectbox(
+            "Sweep", SWEEPS, format_func=SWEEPS.__getitem__, label_visibility="collapsed", width=300
+        )
+    show_sweep(result, kind, GROUPS.get(kind, [kind]))
+elif part == "Fusion α" and method.fusion:
     for space, column in zip(method.fusion, st.columns(len(method.fusion)), strict=True):
         with column:
             chart(alpha_figure(study, result.name, space, view.alphas.get(space)))
     note(
         "Grey lines are participants. The peak of their mean, on development data, is the frozen α."
     )
-elif part == "α curves":
-    lacking("This method fuses nothing, so it has no α. TDE-Net does:", RUN_TDENET)
+elif part == "Fusion α":
+    lacking("This method fuses nothing, so it has no fusion α. TDE-Net does:", RUN_TDENET)
 elif part == "PCC densities" and not pcc_spaces(result):
     lacking(
         "This method predicts no CLIP or VAE latent, so it has no PCC. TDE-Net does:", RUN_TDENET
@@ -98,3 +115,4 @@ else:
     for published in TDENET_TABLES:
         heading(f"{PUBLISHED_SOURCE} {published.source}")
         show_table(published_table(published), f"{PUBLISHED_SOURCE} {published.source}.")
+    show_exhibits(mindalign.published())

@@ -73,6 +73,7 @@ elif part == "Methods":
             "This study has one method. Add a baseline, or the other protocol:",
             f"eegsight run nice --data DIR --out STUDY\n{RUN_MINDALIGN} --protocol across",
         )
+    show_exhibits(mindalign.method_tables([result]))
 else:
     channels, channel = result.entry.channels, None
     if "pretraining/trace" in result.arrays:

@@ -1,0 +1,5 @@
+"""The command that publishes a study."""
+
+import typer
+
+commands = typer.Typer()
