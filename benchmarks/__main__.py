@@ -7,10 +7,12 @@ from benchmarks.timing import Row, run_named
 
 # Each benchmark's module and function, and the rows that it gives.
 BENCHMARKS = {
-    "ridge.vae_map": ("ridge",),
+    "ridge.vae_map": ("ridge", "ridge-weights"),
+    "mapping.stage": ("mapping-stage",),
     "steps.semantic": ("semantic-step",),
     "steps.graph": ("graph-step",),
-    "steps.mindalign": ("mindalign-step",),
+    "steps.contrastive": ("mindalign-step", "dual-teacher-step"),
+    "targets.pictures_to_latents": ("targets",),
     "images.pixel_metrics": ("image-metrics",),
     "loading.participant": ("load",),
     "app.full_size": ("app", "app-start", "app-page", "app-slider"),

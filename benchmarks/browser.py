@@ -18,8 +18,10 @@ IDLE = '[data-test-script-state="notRunning"]'
 PAGE_CONTENT = {
     "Reconstructions": ".gallery img",
     "Ablations": ".js-plotly-plot .scatterlayer .point",
+    "Retrieval": ".gallery img",
     "Geometry": ".js-plotly-plot .hm image",
     "Brain": ".js-plotly-plot .hm image",
+    "Trust": ".js-plotly-plot .barlayer .point",
     "Study": ".es-table",
     "Fusion lab": "img.seen[src]",
 }

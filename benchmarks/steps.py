@@ -8,33 +8,42 @@ from torch import nn
 
 from benchmarks import literal, literal_mindalign
 from benchmarks.timing import Row, row, timed
+from eegsight.allocator import reusing_memory
 from eegsight.models.alignment import Aligner
 from eegsight.models.architecture import Architecture, Objective
+from eegsight.models.dual_teacher import DualTeacher, FilterEncoder
 from eegsight.models.encoder import EEGEncoder
 from eegsight.models.graph import GraphEncoder, functional_graph, log_spectra
 from eegsight.models.losses import cosine_loss, cosine_matrix, info_nce
+from eegsight.models.schedule import Schedule
 from eegsight.models.semantic import SemanticEncoder
+from eegsight.models.stepping import make_optimizer, make_step
 
+SCHEDULE = Schedule(epochs=1, batch_size=2, learning_rate=1e-4)
 Loss = Callable[[], torch.Tensor]
 
 
 def compare(name: str, model: nn.Module, fast: Loss, slow: Loss, repeats: int = 100) -> list[Row]:
     model.eval()
     torch.testing.assert_close(fast(), slow(), rtol=1e-4, atol=1e-5)
-    model.train()
+    optimizer = torch.optim.AdamW(model.train().parameters(), SCHEDULE.learning_rate)
 
-    def seconds(loss: Loss, fused: bool | None) -> float:
-        optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=fused)
+    def literal_step() -> None:
+        optimizer.zero_grad()
+        slow().backward()
+        optimizer.step()
 
-        def step() -> None:
-            optimizer.zero_grad()
-            loss().backward()
-            optimizer.step()
+    literal_step()
+    baseline = timed(literal_step, repeats)[0]
+    return [row(name, our_seconds(model, fast, repeats), "literal PyTorch layers", baseline)]
 
-        step()
-        return timed(step, repeats)[0]
 
-    return [row(name, seconds(fast, True), "literal PyTorch layers", seconds(slow, None))]
+@reusing_memory()
+def our_seconds(model: nn.Module, loss: Loss, repeats: int) -> float:
+    """As the training loop takes its steps."""
+    step = make_step(lambda _: loss(), make_optimizer(model, SCHEDULE, "cpu"), SCHEDULE, "cpu")
+    step(unused := torch.empty(0))
+    return timed(lambda: step(unused), repeats)[0]
 
 
 def semantic() -> list[Row]:
@@ -63,14 +72,22 @@ def graph() -> list[Row]:
     return compare("graph-step", model, fast, slow)
 
 
-def mindalign(batch: int = 256) -> list[Row]:
-    encoder = EEGEncoder(Architecture(), np.ones((63, 3)), 250, 250, 1024)
-    model, eeg = Aligner(encoder, 1024, Objective()), torch.randn(batch, 63, 250)
-    pictures, captions = torch.randn(2, batch, 1024)
-    return compare(
+def contrastive() -> list[Row]:
+    """Both on 256 epochs of 63 × 250, the dual teacher with the `paper` preset's stacks."""
+    eeg, rows = torch.randn(256, 63, 250), torch.arange(256)
+    layers = {"clip": 1, "text": 1, "blur": 11, "dino": 15}
+    targets = {role: torch.randn(256, 1024 * count) for role, count in layers.items()}
+    model = Aligner(EEGEncoder(Architecture(), np.ones((63, 3)), 250, 250, 1024), 1024, Objective())
+    (mindalign,) = compare(
         "mindalign-step",
         model,
-        lambda: model(eeg, {"clip": pictures, "text": captions}, torch.arange(batch)),
-        lambda: literal_mindalign.loss(model, eeg, pictures, captions),
+        lambda: model(eeg, targets, rows),
+        lambda: literal_mindalign.loss(model, eeg, targets["clip"], targets["text"]),
         repeats=5,
     )
+    dual = DualTeacher(FilterEncoder(63, 250, meg=False), {"blur": (12, 1024), "dino": (15, 1024)})
+    seconds = our_seconds(dual, lambda: dual(eeg, targets, rows), 15)
+    return [
+        mindalign,
+        row("dual-teacher-step", seconds, "our MindAlign step", mindalign["seconds"]),
+    ]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import psutil
 
 Row = dict[str, Any]
@@ -27,6 +28,14 @@ def row(name: str, seconds: float, baseline: str, baseline_seconds: float, **ext
         "baseline_seconds": baseline_seconds,
         **extra,
     }
+
+
+def check_equal(ours: np.ndarray, theirs: np.ndarray, tolerance: float = 1e-5) -> float:
+    """The largest difference, as a share of the largest value. Speed counts only if right."""
+    error = float(np.abs(ours - theirs).max() / np.abs(theirs).max())
+    if not error <= tolerance:
+        raise AssertionError(f"The results differ by {error:.1e} of the largest value.")
+    return error
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:

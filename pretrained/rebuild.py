@@ -8,11 +8,10 @@ from pathlib import Path
 
 from eegsight.cache import cache_root
 from eegsight.data.stimuli import DESCRIPTION_FILE
-from eegsight.study.change import LOCK_FILE
+from eegsight.study.schema import MANIFEST_FILE, read_manifest
 from pretrained.stamps import compose_pictures
 
 DEMO = Path(__file__).parent / "demo"
-NOTICES = ("NOTICE.md", "GPL-2.0.txt")
 BUDGET_BYTES = 40_000_000
 SMALL = {"precision": "float16", "save_weights": "none"}
 MASKED = {"pretraining.width": 64, "pretraining.depth": 1}
@@ -62,21 +61,23 @@ def main() -> None:
         eegsight("run", method, "--data", data, "--out", study, *pairs)
     for sweep in SWEEPS:
         eegsight("sweep", *sweep, "--data", data, "--out", study)
+    eegsight("generate", study, "--images", data, "--metrics", "pixcorr,ssim,inception")
     publish(study)
 
 
 def publish(study: Path) -> None:
-    size = sum(path.stat().st_size for path in study.rglob("*") if path.is_file())
+    """Of the models, only the first participant's linear one fits the budget."""
+    manifest = read_manifest(study)
+    files = {name for name in manifest.files() if not name.startswith("models/")}
+    files |= {MANIFEST_FILE, str(manifest.methods["linear"].results["sub-01"].weights)}
+    size = sum((study / name).stat().st_size for name in files)
     if size > BUDGET_BYTES:
         sys.exit(f"The demo takes {size / 1e6:.1f} MB, over its {BUDGET_BYTES / 1e6:.0f} MB.")
-    shutil.copytree(study, DEMO, ignore=shutil.ignore_patterns(LOCK_FILE), dirs_exist_ok=True)
-    for path in list(DEMO.rglob("*")):
-        if (
-            path.is_file()
-            and path.name not in NOTICES
-            and not (study / path.relative_to(DEMO)).exists()
-        ):
-            path.unlink()
+    for path in list(DEMO.glob("*/*")):
+        path.unlink()
+    for name in files:
+        (DEMO / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(study / name, DEMO / name)
     print(f"Wrote {DEMO}: {size / 1e6:.1f} MB")
 
 

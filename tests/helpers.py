@@ -26,7 +26,7 @@ def write_pictures(root, n_train, n_test, seed=0):
             Image.fromarray(pixels).resize((40, 40)).save(
                 folder / f"{concept}_{row % per_concept}.png"
             )
-    return {split: values.reshape(len(values), -1) / 128 - 1 for split, values in colours.items()}
+    return {split: values.reshape(-1, 12) / 128 - 1 for split, values in colours.items()}
 
 
 def write_recording(path, data, channels=POSTERIOR, times=TIMES, **extra):

@@ -13,12 +13,13 @@ from pages.shell.widgets import chart, heading, lacking, note, notice, show_tabl
 
 
 def show_exhibits(source: Iterable[Exhibit]) -> bool:
-    """Figures stand two abreast, and tables alone. Returns whether there were any."""
+    """Figures stand side by side, and tables alone. Returns whether there were any."""
     exhibits = list(source)
     for is_table, group in groupby(exhibits, lambda exhibit: isinstance(exhibit.content, Table)):
         members = list(group)
-        for start in range(0, len(members), 2):
-            pair = members[start : start + 2]
+        abreast = 3 if len(members) == 3 else 2
+        for start in range(0, len(members), abreast):
+            pair = members[start : start + abreast]
             for exhibit, column in zip(pair, st.columns(len(pair), gap="medium"), strict=True):
                 with st.container() if is_table else column:
                     _show(exhibit)

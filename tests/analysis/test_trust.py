@@ -139,6 +139,8 @@ def test_stability_follows_the_noise(planted, quick, tmp_path):
 
 
 class Averaging:
+    averages_first = True
+
     def predict(self, trials):
         return {"clip": {"own": trials.averaged()[..., 0]}}
 
@@ -285,3 +287,16 @@ def test_the_export_keeps_every_number_with_its_labels(study, tmp_path):
     np.testing.assert_array_equal(arrays["full/vae/predicted"], result.latents("full", "vae"))
     with pytest.raises(EEGSightError, match="not empty"):
         eegsight.export(study, out)
+
+
+def test_drawn_trials_are_real_ones_and_their_shortcut_is_their_mean():
+    rng, counts = np.random.default_rng(0), np.array([6, 2, 4])
+    data = rng.normal(size=(3, 6, 2, 5)).astype("f4")
+    data[np.arange(6) >= counts[:, None]] = 1000  # Padding, which no draw may touch.
+    trials = Trials(data, (), 100, 0, counts)
+    chosen = probing._shuffled(trials, rng)[:, :4]
+    copied, averaged = (
+        probing._taken(trials, chosen, counts.clip(max=4), a) for a in (False, True)
+    )
+    assert np.abs(copied.data).max() < 10
+    np.testing.assert_allclose(averaged.averaged(), copied.averaged(), atol=1e-6)

@@ -1,5 +1,6 @@
 """The app in Chromium, with a server that cannot import PyTorch."""
 
+import json
 import re
 
 import numpy as np
@@ -8,7 +9,8 @@ from playwright.sync_api import expect
 
 import eegsight
 from benchmarks.browser import IDLE, PAGE_CONTENT, chromium, go_to, serving
-from eegsight.analysis.retrieval import picture_ranks
+from eegsight.analysis.evoked import read_evoked
+from eegsight.analysis.retrieval import picture_ranks, picture_similarities
 from pretrained.rebuild import DEMO
 from tests.helpers import write_pictures
 
@@ -56,6 +58,7 @@ def hold_at(page, slider, alpha):
 def test_a_deep_link_and_every_page(demo, page):
     page.goto(f"{demo}/geometry?subject=sub-03&picture=5")
     expect(page.locator(".es-title h1")).to_have_text("Geometry")
+    assert page.get_by_text("Page not found").count() == 0
     for title, content in PAGE_CONTENT.items():
         go_to(page, title)
         expect(page.locator(content).first).to_be_visible()
@@ -135,3 +138,41 @@ def test_names_stay_text(tmp_path, page):
             go_to(page, title)
             expect(page.get_by_text(name, exact=True).first).to_be_visible()
             assert page.locator("img[src=x]").count() == 0
+
+
+def test_captions_stay_text(small, brief, tmp_path, page):
+    caption = "<img src=x onerror=alert(1)> **bold** $x$"
+    (path := tmp_path / "captions.json").write_text(
+        json.dumps([f"{caption} {n}" for n in range(30)])
+    )
+    eegsight.run(
+        "nice", small, tmp_path / "study", settings=brief | {"epochs": 1, "captions": str(path)}
+    )
+    with serving(tmp_path / "study") as (url, _):
+        page.goto(f"{url}/retrieval")
+        page.get_by_text("Captions", exact=True).click()
+        expect(page.get_by_text(f"{caption} 24", exact=True)).to_be_visible()
+        assert page.locator("img[src=x]").count() == 0
+
+
+def test_an_upload_is_decoded_without_pytorch(demo, page, tmp_path):
+    study = eegsight.open_study(DEMO)
+    evoked = read_evoked(study, "sub-01")
+    np.savez(
+        path := tmp_path / "mine.npz",
+        data=evoked.data[:3],
+        ch_names=evoked.channels,
+        times=evoked.times,
+    )
+    best = picture_similarities(
+        result := study.result("linear", 1), result.latents("anchor")
+    ).argmax(1)
+    page.goto(f"{demo}/study")
+    page.get_by_text("Decode an upload").click()
+    page.locator("input[type=file]").set_input_files(path)
+    for query in range(3):
+        found = page.locator(".gallery section").nth(query)
+        expect(found).to_contain_text(f"1. {study.test.concepts[best[query]]}")
+    (damaged := tmp_path / "damaged.npy").write_bytes(b"not an array")
+    page.locator("input[type=file]").set_input_files(damaged)
+    expect(page.locator(".es-notice.problem")).to_contain_text(re.compile("^damaged.npy"))

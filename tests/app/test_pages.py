@@ -13,6 +13,8 @@ from tests.helpers import write_participant, write_pictures
 
 PAGES = sorted(path.relative_to(APP.parent).as_posix() for path in APP.parent.glob("pages/*.py"))
 
+ALIKE = ("nice", "linear-contrastive", "mindalign-across", "dual-teacher-across")  # As others.
+
 
 @pytest.fixture(params=["demo", "imported", "one odd participant", "linear"])
 def any_study(request, tmp_path, quick):
@@ -43,7 +45,8 @@ def test_every_view_renders(any_study, monkeypatch):
         assert not app.run().exception
         assert "es-notice problem" not in html_of(app)
 
-    for method in eegsight.open_study(any_study).methods:
+    methods = eegsight.open_study(any_study).methods
+    for method in (name for name in methods if name not in ALIKE):
         app = started(monkeypatch, any_study, method=method, alpha_clip="0.13", alpha_vae="0.87")
         for page in PAGES:
             app.switch_page(page)
@@ -73,6 +76,7 @@ def test_nonsense_in_the_url_falls_back_to_defaults(monkeypatch):
 
 def test_opening_another_study(monkeypatch, study, tmp_path):
     app = started(monkeypatch, DEMO).switch_page("pages/study.py").run()
+    app.segmented_control[0].set_value("Open another study").run()
     for folder, expected in ((tmp_path, "is not a study"), (study.path, "Recorded EEG")):
         app.text_input[0].set_value(str(folder))
         assert expected in html_of(app.button[0].click().run())

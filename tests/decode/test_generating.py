@@ -44,7 +44,14 @@ def generated(monkeypatch):
 def test_pngs_are_the_decoders_and_scores_are_the_pngs(
     generate, generated, paper_study, unclip_folder, tmp_path
 ):
-    study = generate(arms="anchor,full", subjects="2", out=tmp_path / "png", batch_size=4, gamma=50)
+    study = generate(
+        arms="anchor,full",
+        subjects="2",
+        out=tmp_path / "png",
+        batch_size=4,
+        gamma=50,
+        controls=False,
+    )
     result = study.result("tdenet", 2)
     clip, vae = (rescaler(result, "full", s)(result.latents("full", s)) for s in ("clip", "vae"))
     vae = vae.reshape(-1, 4, 8, 8)
@@ -81,7 +88,7 @@ def test_lack_of_memory_loses_no_picture(generate, generated, monkeypatch, uncli
         generate(**ONE, batch_size=4)
     assert len(image_rows(generate(**ONE))) == 2
     generate(**ONE)
-    assert [len(clip) for clip, *_ in generated] == [4, 2, 1, 1]
+    assert [len(clip) for clip, *_ in generated] == [4, 2, 1, 1, *[1] * 6]  # Then the ceiling.
 
 
 def test_equal_arms_are_decoded_once(generate, monkeypatch):
@@ -89,7 +96,7 @@ def test_equal_arms_are_decoded_once(generate, monkeypatch):
     monkeypatch.setattr(VAEDecoder, "__call__", lambda s, x: calls.append(x) or decode(s, x))
     rows = image_rows(generate(subjects=1, decoders="vae", overwrite=True))
     values = [row["value"] for row in rows if row["metric"] == "ssim"]
-    assert (len(calls), len(values), len(set(values))) == (3, 5, 3)
+    assert (len(calls), len(values), len(set(values))) == (3 + 1, 5, 3)  # With the ceiling.
 
 
 def test_copies_are_scored_only_for_want_of_better_and_say_so(generate, tmp_path):
@@ -227,3 +234,25 @@ def test_the_commands(paper, paper_study, unclip_folder, tmp_path):
     assert decode_entry(
         eegsight.open_study(tmp_path / "new").result("imported", 1), "imported", "imported"
     )
+
+
+def test_the_floor_and_the_ceiling_equal_compare_images(study_copy, planted, tiny, tmp_path):
+    options = {"model": tiny["vae_model"], "metrics": "pixcorr", "subjects": 1, "arms": "full"}
+    study = eegsight.generate(study_copy, out=tmp_path / "out", **options)
+    rows = [row for row in eegsight.score(study, everything=True) if row["metric"] == "pixcorr"]
+    found = {row["control"]: row["value"] for row in rows if row["arm"] == "full"}
+
+    made = sorted((tmp_path / "out").glob("tdenet/vae/full/sub-01/*/*.png"))
+    targets = study.result("tdenet", 1).targets("vae")
+    best = VAEDecoder(targets.space.with_model(tiny["vae_model"]), "cpu")(
+        targets.test.reshape(-1, *targets.shape)
+    )
+    for control, pictures in (("floor", map(Image.open, made[15:] + made[:15])), ("ceiling", best)):
+        (tmp_path / control).mkdir()
+        for row, picture in enumerate(pictures):
+            picture.save(tmp_path / control / f"{row}.png")
+        expected = eegsight.compare_images(
+            tmp_path / control, planted / "test_images", metrics=["pixcorr"]
+        )
+        assert found[control] == pytest.approx(expected.values["pixcorr"], abs=1e-5)
+    assert found["floor"] != found[None]

@@ -82,7 +82,8 @@ def _show_table(rows: list[dict[str, Any]], means_only: bool) -> None:
     table.add_row(
         "chance", "", *("" if c is None else f"{c:.3f}" for c in chance.values()), style="dim"
     )
-    console.print(_title(rows), table)
+    console.print(_title(rows), soft_wrap=True)
+    console.print(table)
 
 
 def _title(rows: list[dict[str, Any]]) -> str:

@@ -82,6 +82,7 @@ class RidgeDecoder:
         rows: Rows = slice(None),
     ) -> None:
         self.targets, self.features, self.rows = training.targets, features, rows
+        self.averages_first = list(features) == ["raw"]
         self.streams = sorted((s for s in streams if s.space in self.targets), key=lambda s: s.name)
         self.ridges: dict[Stream, Ridge] = {}
         fitted: dict[tuple[str, ...], Ridge] = {}
@@ -146,9 +147,13 @@ class StoredMaps:
     ) -> None:
         self.weights, self.streams = weights, [s for s in streams if f"{s.prefix}/bias" in weights]
         self.features = {kind: features[kind] for stream in self.streams for kind in stream.inputs}
+        self.averages_first = list(self.features) == ["raw"]
 
     def predict(self, trials: Trials) -> Latents:
-        extracted = of_trials(self.features, trials, int(self.weights["group_size"]))
+        if self.averages_first:
+            extracted = of_epochs(self.features, trials.averaged())
+        else:
+            extracted = of_trials(self.features, trials, int(self.weights["group_size"]))
         latents: Latents = {}
         for stream in self.streams:
             weight, bias = (self.weights[f"{stream.prefix}/{part}"] for part in ("weight", "bias"))

@@ -31,6 +31,7 @@ class NetworkDecoder:
     offsets: Arrays
     scaler: Standardizer
     device: str
+    averages_first = True
 
     def predict(self, trials: Trials) -> Latents:
         scaled = self.scaler(trials.averaged())

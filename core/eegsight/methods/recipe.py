@@ -88,6 +88,10 @@ class Training:
 
 
 class Predictor(Protocol):
+    @property
+    def averages_first(self) -> bool:
+        """Whether a picture's trials matter only through their mean."""
+
     def predict(self, trials: Trials) -> Latents:
         """Latents for each picture on its own."""
 

@@ -124,11 +124,12 @@ class SpectralAttention(nn.Module):
         self.mix = nn.Parameter(torch.zeros(()))
 
     def forward(self, eeg: torch.Tensor) -> torch.Tensor:
+        eeg = eeg.to(self.bands.dtype)  # There is no FFT in bfloat16.
         spectra = torch.fft.rfft(eeg)
         power = torch.view_as_real(spectra).square().sum(dim=-1).mean(dim=1) @ self.bands.T
         gains = (self.weigh_bands(power) @ self.bands)[:, None]
         gains = gains * self.weigh_channels(eeg.mean(dim=-1))[..., None]
-        filtered = self.norm(torch.fft.irfft(spectra * gains, eeg.shape[-1]))
+        filtered = self.norm(torch.fft.irfft(spectra * gains.to(eeg.dtype), eeg.shape[-1]))
         return torch.lerp(eeg, filtered, self.mix.sigmoid())
 
 

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from eegsight.fast_ops import TokenLinear
 from eegsight.models.dropout import Dropout
 
 
@@ -35,7 +36,7 @@ class GraphEncoder(nn.Module):
     def __init__(self, n_times: int, width: int = 80, depth: int = 5, dropout: float = 0.3) -> None:
         super().__init__()
         widths = [n_times // 2] + [width] * (depth - 1)
-        self.layers = nn.ModuleList(nn.Linear(inputs, width, bias=False) for inputs in widths)
+        self.layers = nn.ModuleList(TokenLinear(inputs, width, bias=False) for inputs in widths)
         for weight in self.layers.parameters():
             nn.init.xavier_uniform_(weight)
         self.dropout = Dropout(dropout)
@@ -45,7 +46,7 @@ class GraphEncoder(nn.Module):
         """Node features (batch, channels, width)."""
         nodes = spectra
         for index, layer in enumerate(self.layers):
-            nodes = layer(torch.bmm(adjacency, self.dropout(nodes) if index else nodes)).relu()
+            nodes = layer(torch.bmm(adjacency, self.dropout(nodes) if index else nodes)).relu_()
         return nodes
 
     def project(self, nodes: torch.Tensor) -> torch.Tensor:

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 
 def info_nce(logits: torch.Tensor) -> torch.Tensor:
     """Symmetric cross-entropy of a (batch, batch) score matrix whose diagonal holds the pairs."""
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
     pairs = torch.arange(len(logits), device=logits.device)
     return (F.cross_entropy(logits, pairs) + F.cross_entropy(logits.T, pairs)) / 2
 

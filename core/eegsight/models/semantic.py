@@ -47,7 +47,7 @@ class SemanticEncoder(nn.Module):
     def forward(self, eeg: torch.Tensor) -> torch.Tensor:
         batch, n_chans, n_times = eeg.shape
         maps = F.gelu(self.temporal_norm(self._filter_in_time(eeg)))
-        maps = maps * self._attend(maps.mean(dim=0))
+        maps = maps * self._attend(maps.sum(dim=0) / n_chans)
         maps = self.pointwise_norm(torch.bmm(self.pointwise.expand(n_chans, -1, -1), maps))
         maps = (maps * self.spatial.T[:, :, None]).sum(dim=0, keepdim=True)
         maps = F.gelu(self.spatial_norm(maps)).view(DEPTH, batch, n_times).transpose(0, 1)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from eegsight.cache import Arrays, Cache
 from eegsight.errors import EEGSightError
 from eegsight.files import digest
 from eegsight.models.schedule import Schedule
+from eegsight.models.stepping import make_optimizer, make_step, set_rate
 from eegsight.progress import track
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -72,18 +74,15 @@ def train(
     """
     with job.seeded():
         network = build().to(job.device)
-    optimizer = torch.optim.AdamW(
-        network.parameters(),
-        betas=(schedule.beta1, schedule.beta2),
-        weight_decay=schedule.weight_decay,
-        fused=True,
-    )
+    optimizer = make_optimizer(network, schedule, job.device)
     checkpoints = Cache("checkpoints")
     versions = (__version__, torch.__version__)
     split = [rows.tolist() for rows in (examples, validation) if rows is not None]
     key = digest(job.key, job.seed, job.device, schedule.model_dump(), split, versions)
     history, best = _restore(network, optimizer, checkpoints.get(key))
     indices, n_batches = torch.from_numpy(examples), schedule.n_batches(len(examples))
+
+    step = make_step(partial(loss_of, network), optimizer, schedule, job.device)
 
     def is_finished() -> bool:
         out_of_patience = history.epochs_since_best >= schedule.epochs_to_wait(n_batches)
@@ -92,19 +91,13 @@ def train(
     saved = time.monotonic()
     remaining = range(0) if is_finished() else range(len(history.training), schedule.epochs)
     for epoch in track(remaining, job.name, len(remaining)):
-        optimizer.param_groups[0]["lr"] = schedule.rate_at(epoch)
+        set_rate(optimizer, schedule.rate_at(epoch))
         total = torch.zeros((), device=job.device)
         network.train()
         with job.seeded(epoch + 1):
             shuffled = indices[torch.randperm(len(indices))].to(job.device)
             for batch in shuffled.tensor_split(n_batches):
-                optimizer.zero_grad()
-                loss = loss_of(network, batch)
-                loss.backward()
-                if schedule.max_gradient_norm:
-                    nn.utils.clip_grad_norm_(network.parameters(), schedule.max_gradient_norm)
-                optimizer.step()
-                total += loss.detach()
+                total += step(batch)
         history.training.append(total.item() / n_batches)
         if validation is not None:
             history.validation.append(_validate(network, loss_of, validation, schedule, job))

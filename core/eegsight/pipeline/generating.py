@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from eegsight.allocator import reusing_memory
 from eegsight.data.dataset import Subjects, choose_participants
 from eegsight.data.pictures import PictureSet, to_webp
 from eegsight.decode.decoders import DECODERS, NEEDS, Decoder, Placement, Sampling, usable_decoders
@@ -194,6 +195,7 @@ def _check_nothing_is_replaced(decoder: Decoder, method: str, own: Chosen) -> No
             )
 
 
+@reusing_memory()
 def _make(decoder: Decoder, result: Result, arm: str, full_size: bool) -> FullSize:
     """Bring the study up to date; `full_size` also restores what the cache has lost."""
     job = decoder.job(result, arm)
@@ -210,6 +212,7 @@ def _make(decoder: Decoder, result: Result, arm: str, full_size: bool) -> FullSi
     return job.kept
 
 
+@reusing_memory()
 def _make_ceiling(decoder: Decoder, result: Result, overwrite: bool) -> FullSize:
     """The true latents are everyone's, so a method has one such set for each decoder."""
     job, study = decoder.job(result, None), result.study.path

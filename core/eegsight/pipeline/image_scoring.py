@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from eegsight.allocator import reusing_memory
 from eegsight.data.pictures import PictureSet
 from eegsight.data.stimuli import open_test_stimuli
 from eegsight.decode.stored import DECODER_LABELS, decode_entry, decode_name
@@ -63,6 +64,7 @@ class StudyScorer:
         title = f"{method}, true latents: {DECODER_LABELS[decoder]}"
         self._score(lambda own: own.methods[method].ceilings.get(decoder), kept, title, False)
 
+    @reusing_memory()
     def _score(
         self,
         find: Callable[[Manifest], DecodeEntry | None],

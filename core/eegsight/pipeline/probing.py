@@ -66,7 +66,7 @@ def by_repetitions(ranker: Ranker, test: Trials, gallery: np.ndarray, seed: int)
     for level in levels:
         starts = range(0, level * min(MAX_DRAWS, typical // level), level)
         drawn = np.stack(
-            [ranker.ranks(_group(test, order, s, level), gallery) for s in starts], axis=1
+            [ranker.ranks(_group(ranker, test, order, s, level), gallery) for s in starts], axis=1
         )
         found.append(np.pad(drawn, [(0, 0), (0, MAX_DRAWS - len(starts)), (0, 0)]))
     return {"repetitions/levels": np.array(levels), "repetitions/ranks": np.stack(found, axis=1)}
@@ -84,9 +84,10 @@ def resampled(
     if test.counts.min() < 2 or resamples < 2:
         return {}
     rng, found, covariance, base = np.random.default_rng(seed), [], 0.0, None
+    averaged = ranker.predictor.averages_first and (vae is None or vae[0].averages_first)
     for _ in range(resamples):
         chosen = rng.integers(test.counts[:, None], size=test.data.shape[:2])
-        trials = _taken(test, chosen, test.counts)
+        trials = _taken(test, chosen, test.counts, averaged)
         found.append(ranker.ranks(trials, gallery))
         if vae:
             predictor, streams, shape = vae
@@ -122,13 +123,15 @@ def calibrate(
     levels = [level for level in repetition_levels(held_out.counts) if level <= test.counts.min()]
     candidates, margins, cosines = ranker.gallery(pictures), [], []
     for level in levels:
-        queries = ranker.queries(_group(held_out, _shuffled(held_out, rng), 0, level))
+        queries = ranker.queries(_group(ranker, held_out, _shuffled(held_out, rng), 0, level))
         scores = np.stack(
             [ranker.cosines(queries[:, rows], candidates[rows]) for rows in rounds], 1
         )
         margins.append(scores.max(axis=-1) - scores.diagonal(axis1=-2, axis2=-1))
         cosines.append(
-            ranker.cosines(ranker.queries(_group(test, _shuffled(test, rng), 0, level)), gallery)
+            ranker.cosines(
+                ranker.queries(_group(ranker, test, _shuffled(test, rng), 0, level)), gallery
+            )
         )
     return {
         "shortlist/levels": np.array(levels),
@@ -143,14 +146,29 @@ def _shuffled(trials: Trials, rng: np.random.Generator) -> np.ndarray:
     return np.argsort(rng.random(is_padding.shape) + is_padding, axis=1)
 
 
-def _group(trials: Trials, order: np.ndarray, start: int, size: int) -> Trials:
+def _group(ranker: Ranker, trials: Trials, order: np.ndarray, start: int, size: int) -> Trials:
     """A picture with too few trials starts over, and gives at most as many as it has."""
     counts = trials.counts.clip(1)
     places = (start + np.arange(size)) % counts[:, None]
-    return _taken(trials, np.take_along_axis(order, places, axis=1), counts.clip(max=size))
+    return _taken(
+        trials,
+        np.take_along_axis(order, places, axis=1),
+        counts.clip(max=size),
+        ranker.predictor.averages_first,
+    )
 
 
-def _taken(trials: Trials, chosen: np.ndarray, counts: np.ndarray) -> Trials:
+def _taken(trials: Trials, chosen: np.ndarray, counts: np.ndarray, averaged: bool) -> Trials:
+    """The first `counts` of each picture's `chosen` trials; if `averaged`, only their mean."""
+    n_pictures, n_trials = trials.data.shape[:2]
+    if averaged and 8 * chosen.shape[1] > n_trials:  # One product is then quicker than a copy.
+        shares = np.zeros((n_pictures, 1, n_trials), np.float32)
+        weights = (np.arange(chosen.shape[1]) < counts[:, None]) / counts[:, None]
+        np.add.at(shares[:, 0], (np.arange(n_pictures)[:, None], chosen), weights)
+        means = shares @ trials.data.reshape(n_pictures, n_trials, -1)
+        return replace(
+            trials, data=means.reshape(n_pictures, 1, *trials.data.shape[2:]), counts=counts
+        )
     data = trials.data[np.arange(len(chosen))[:, None], chosen]
     for row in np.flatnonzero(counts < chosen.shape[1]):
         data[row, counts[row] :] = data[row, : counts[row]].mean(axis=0)
