@@ -4,6 +4,7 @@ const PLOT = { left: 34, right: 276, top: 8, bottom: 78 };
 const labs = new WeakMap();
 
 const decimal = (value) => value.toFixed(3);
+const bytes = (base64) => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
 const percent = (value) => `${(100 * value).toFixed(1)}%`;
 
 function add(parent, tag, properties = {}) {
@@ -52,8 +53,8 @@ function chart(parent, frozen, { title, values, format, development = [], floor,
   };
 }
 
-function previewBlend(canvas, { side, previews }) {
-  const ends = new Int16Array(Uint8Array.from(atob(previews), (c) => c.charCodeAt(0)).buffer);
+// `ends` holds the RGB values at α = 0 and 1, unclipped; `previews` is the same as base64.
+function previewBlend(canvas, { side, previews, ends = new Int16Array(bytes(previews).buffer) }) {
   canvas.width = canvas.height = side;
   const context = canvas.getContext("2d");
   const image = context.createImageData(side, side);

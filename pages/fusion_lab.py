@@ -1,11 +1,17 @@
+from eegsight.figures.lab import Lab
 from eegsight.figures.provenance import batch_mark
 from pages.shell.components import fusion_lab
+from pages.shell.downloads import offer_figure
 from pages.shell.generating import generate_panel
-from pages.shell.session import current_view
+from pages.shell.session import cached, current_view
 from pages.shell.widgets import RUN_TDENET, lacking, note
 
 view = current_view()
 fusion_lab(view)
+if view.result.method.fusion:
+    offer_figure(
+        cached(Lab, view.result).curves_figure, "Test scores: only the frozen α may be reported."
+    )
 if caveat := batch_mark([view.result]):
     note(caveat)
 if view.result.method.fusion:

@@ -15,6 +15,7 @@ from .pipeline.predicting import predict as predict
 from .pipeline.running import run as run
 from .pipeline.sweeping import sweep as sweep
 from .reporting.writing import report as report
+from .sharing import share as share
 from .study.importing import import_latents as import_latents
 from .study.perceptogram import import_perceptogram as import_perceptogram
 from .study.reader import open_study as open_study

@@ -5,10 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-
-def app_folder() -> Path:
-    package = Path(__file__).resolve().parents[1]
-    return package / "_app" if (package / "_app").is_dir() else package.parents[1]
+from eegsight.installation import app_folder
 
 
 def launch(studies: list[Path], port: int | None, browser: bool) -> None:
@@ -23,6 +20,8 @@ def launch(studies: list[Path], port: int | None, browser: bool) -> None:
         command += ["--server.port", str(port)]
     if not browser:
         command += ["--server.headless", "true"]
+    if os.environ.get("EEGSIGHT_PUBLIC") == "1":  # A traceback would show the server's paths.
+        command += ["--client.showErrorDetails", "none"]
     command += ["--", *(str(study.resolve()) for study in studies)]
     if os.name == "posix":
         os.execv(sys.executable, command)  # Signals then reach the server itself.

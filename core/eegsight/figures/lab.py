@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import plotly.graph_objects as go
 
 from eegsight.analysis.fusion import (
     development_curves,
@@ -12,11 +13,11 @@ from eegsight.analysis.fusion import (
     ranks_by_alpha,
     scores_by_alpha,
 )
-from eegsight.analysis.scores import mean_only_pcc, pcc_spaces
+from eegsight.analysis.scores import METRIC_LABELS, mean_only_pcc, pcc_spaces
 from eegsight.decode.nearest import best_columns
 from eegsight.decode.preview import Previewer, has_preview
-from eegsight.figures.style import data_url
-from eegsight.models.metrics import unit_rows
+from eegsight.figures.style import GREEN, GREY, SPACE_COLOURS, data_url, finish
+from eegsight.models.metrics import ALPHAS, unit_rows
 from eegsight.study.reader import Gallery, Result
 
 N_NEAREST = 5
@@ -56,6 +57,28 @@ class Lab:
             "gallerySize": len(study.test),
             "spaces": spaces,
         }
+
+    def curves_figure(self) -> go.Figure:
+        """The test scores that the sliders move along, one panel each. Needs fusion."""
+        fusion, panels = self.result.method.fusion, []
+        for space in fusion:
+            curves = self.curves[space]
+            panels.append((space, f"pcc_{space}", curves["testPcc"], curves["meanOnly"]))
+        if "clip" in fusion:
+            panels.append(("clip", "top1", (self.ranks == 1).mean(axis=1), 1 / self.ranks.shape[1]))
+        figure = go.Figure().set_subplots(1, len(panels), horizontal_spacing=0.09)
+        for column, (space, metric, values, floor) in enumerate(panels, 1):
+            place, colour = {"row": 1, "col": column}, SPACE_COLOURS[space]
+            figure.add_scatter(x=ALPHAS, y=values, line_color=colour, **place)
+            frozen = {"annotation_text": "frozen", "line": {"color": GREEN, "width": 1}}
+            figure.add_vline(fusion[space].alpha, **frozen, **place)
+            if floor is not None:
+                label = "chance" if metric == "top1" else "mean only"
+                line = {"color": GREY, "width": 1, "dash": "dash"}
+                figure.add_hline(floor, annotation_text=label, line=line, **place)
+            figure.update_xaxes(title=f"α {space.upper()}", **place)
+            figure.update_yaxes(title=METRIC_LABELS[metric], **place)
+        return finish(figure, 300, width=330 * len(panels), showlegend=False)
 
     @cached_property
     def previewer(self) -> Previewer:
