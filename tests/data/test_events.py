@@ -30,7 +30,7 @@ def mapping():
     return {code: picture for code, picture in zip(CODES, SHOWN, strict=True) if picture}
 
 
-def test_every_way_to_place_trials_agrees(prepare):
+def test_every_way_to_place_trials_agrees(prepare, tmp_path):
     raw, events = noise_raw(CODES)
     onsets = events[:, 0] / 200
     epochs = mne.Epochs(raw, events, None, -0.2, 0.8, None, preload=True, verbose="error")
@@ -42,6 +42,20 @@ def test_every_way_to_place_trials_agrees(prepare):
     names = [f"Stimulus/S{code:3d}" if code < 9 else "Response/R  1" for code in CODES]
     annotated.set_annotations(mne.Annotations(onsets, 0, names))
     labels = {"ch_names": raw.ch_names, "recorded_sfreq": 200}
+    held = raw.copy()
+    for sample, _, code in events:
+        held[17, sample:] = code
+    with_gaps = np.vstack([raw.get_data(), raw.get_data([17])])
+    with_gaps[17, with_gaps[17] == 0] = np.nan
+    tags = {"cat/1": 1, "cat/2": 2, "dog/1": 3, "dog/2": 4, "dog/3": 5, "fig/1": 6, "key/1": 9}
+    tagged = mne.EpochsArray(epochs.get_data(), epochs.info, events, -0.2, tags, verbose="error")
+    invented = {f"image/{code}": code + 1 for code in range(1, 7)} | {"key": 1}
+    renumbered = epochs.copy()
+    renumbered.events[:, 2] = [invented.get(f"image/{code}", 1) for code in CODES]
+    renumbered.event_id = invented
+    spreadsheet = pd.DataFrame({"onset": onsets, "picture": SHOWN})
+    spreadsheet.to_csv(tmp_path / "a.csv", sep=";", decimal=",", float_format="%.3f")
+    spreadsheet.to_csv(tmp_path / "b.csv", sep="\t", decimal=",")
     ways = [
         (later, {"onset": onsets, "picture": SHOWN}, {}),
         (later, {"sample": events[:, 0], "picture": SHOWN}, {}),
@@ -54,6 +68,12 @@ def test_every_way_to_place_trials_agrees(prepare):
         ),
         (annotated, {f"s {code}": picture for code, picture in mapping().items()}, {}),
         (epochs, mapping(), {}),
+        (tagged, mapping(), {}),
+        (renumbered, mapping(), {}),
+        (held, mapping(), {}),
+        (raw, tmp_path / "a.csv", {}),
+        (raw, tmp_path / "b.csv", {}),
+        (with_gaps, mapping(), labels | {"ch_names": [*raw.ch_names, "MarkerValueInt"]}),
         (epochs.copy().drop([10], verbose="error"), {"picture": SHOWN, "n": CODES}, {}),
         (labelled.drop([10], verbose="error"), None, {}),
         (raw.get_data(), mapping(), labels),
@@ -158,6 +178,35 @@ def test_files_find_their_participants_and_tables(prepare, tmp_path):
         prepare(tmp_path, tmp_path / "sub-1/run1_events.TSV", "third")
 
 
+def test_no_recording_takes_anothers_trials(prepare, tmp_path):
+    raw, events = noise_raw(CODES)
+    for name in ("sub-02/ses-1/eeg/run1", "sub-02/ses-2/eeg/run1", "seven"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        raw.save(tmp_path / f"{name}_raw.fif", verbose="error")
+    log = pd.DataFrame({"onset": events[:, 0] / 200, "picture": SHOWN, "run": 1, "subject": 2})
+    table = pd.concat([log.assign(subject=1, picture=SHOWN[::-1]), log])
+    (found,) = prepare(tmp_path / "sub-02/ses-1/eeg", table).participants
+    (expected,) = prepare(raw, mapping(), "expected").participants
+    assert found.name == "sub-02"
+    np.testing.assert_allclose(trials_of(found.train), trials_of(expected.train), atol=1e-10)
+    with pytest.raises(EEGSightError, match="does not say which belong to"):
+        prepare(tmp_path / "sub-02", table, "sessions")
+    for unnamed in (raw, tmp_path / "seven_raw.fif"):
+        with pytest.raises(EEGSightError, match="lists several participants"):
+            prepare(unnamed, table.drop(columns="run"), "unnamed")
+
+
+def test_trials_outside_their_recording_are_counted(tmp_path):
+    raw, events = noise_raw(CODES)
+    write_flat_pictures(tmp_path / "pictures", 6)
+    table = {"onset": [-5, *events[:, 0] / 200, 500], "picture": ["p00", *SHOWN, "p00"]}
+    table["run"] = [1] * 13 + [2]
+    summary = eegsight.preprocess(
+        [raw, raw], tmp_path / "out", events=table, images=tmp_path / "pictures", settings=PLAIN
+    )
+    assert [(r["found"], r["kept"]) for r in summary["recordings"]] == [(12, 11), (1, 0)]
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [
@@ -172,7 +221,8 @@ def test_files_find_their_participants_and_tables(prepare, tmp_path):
         ("event,picture,split\n1,p00,train\n2,p00,test", "line 3, gives p00 the split 'test'"),
         ("event,picture,split\n1,p00,train\n2,p01,dev", "line 3, has the split 'dev'"),
         ("event,picture,split\n1,p00,train\n2,p01,test\n3,p02,", "no split for p02"),
-        ("onset;picture;split\n1,5;p00;train\n3;p01;test", "line 2, has the onset '1,5'"),
+        ("onset;picture;split\n1,5;p00;train\n3.5;p01;test", "line 2, has the onset '1,5'"),
+        ("onset\tpicture\tsplit\n1,500\tp00\ttrain\n3\tp01\ttest", "has the onset '1,500'"),
         ("onset,picture,split\n1500,p00,train\n9000,p01,test", "line 3.*far outside"),
         ("onset,picture,split\n2,p00,train\n2,p01,test", "at the same moment"),
         ("picture,split\np00,train\np01,test", "does not say when"),

@@ -1,5 +1,6 @@
 import collections
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -35,7 +36,7 @@ def test_arrays_come_back_equal(tmp_path_factory, array, protocol, order):
     assert content["n"] == ["Oz"]
 
 
-@pytest.mark.parametrize("protocol", [None, 3, 4, 5])
+@pytest.mark.parametrize("protocol", [None, 2, 3, 4, 5])
 @pytest.mark.parametrize("order", "CF")
 def test_large_arrays_stay_on_disk(tmp_path, protocol, order):
     array = np.asarray(np.random.default_rng(0).normal(size=(50, 4, 17, 100)), order=order)
@@ -45,6 +46,35 @@ def test_large_arrays_stay_on_disk(tmp_path, protocol, order):
     assert isinstance(read["data"], DiskArray)
     np.testing.assert_array_equal(read["data"][3:9, :, [5, 2]], array[3:9, :, [5, 2]])
     assert read["after"] == ["a", "b"]
+
+
+def test_a_protocol_2_file_is_read_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("eegsight.data.pickles._TEXT_BLOCK_BYTES", 10_001)
+    rng = np.random.default_rng(0)
+    array, note = rng.normal(size=(400, 2, 17, 100)).astype(np.float16), "é" * 600_000
+    torch.save({"eeg": array, "note": note}, tmp_path / "train.pt", pickle_protocol=2)
+    content = read_torch(tmp_path / "train.pt")
+    assert content["note"] == note
+    np.testing.assert_array_equal(content["eeg"][...], array)
+    tracemalloc.start()
+    stored = read_torch(tmp_path / "train.pt")["eeg"]
+    tracemalloc.reset_peak()
+    for first in range(0, 400, 5):
+        index = (first + rng.integers(5, size=(3, 1)), 1, [5, 2], slice(3, 50))
+        np.testing.assert_array_equal(stored[index], array[index])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < array.nbytes / 4
+
+
+def test_a_pickle_cannot_point_at_another_file(tmp_path):
+    array = np.zeros(1 << 20, np.uint8)
+    (tmp_path / "other").write_bytes(b"x" * len(array))
+    state = pickle.dumps({"path": str(tmp_path / "other"), "offset": 0}, 3)[2:-1]
+    head, payload, tail = pickle.dumps(array, 3).rpartition(array.tobytes())
+    (tmp_path / "bad.npy").write_bytes(head + payload + state + pickle.BUILD + tail)
+    with pytest.raises(EEGSightError, match="was refused"):
+        read_numpy(tmp_path / "bad.npy")
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,69 @@ def test_each_step_equals_mne(prepare):
     assert report["dropped"] == {"too large": 1, "in a segment marked bad": 1}
 
 
+@pytest.mark.parametrize("level", [0, 0.01])
+def test_unconnected_inputs_are_bad_even_as_the_majority(prepare, level):
+    raw = noise_raw(CODES)[0].apply_function(lambda x: 0 * x + level, CHANNELS[:10])
+    assert prepare(raw)[1]["recordings"][0]["bad_channels"] == CHANNELS[:10]
+
+
+def test_a_montage_places_electrodes_of_any_name(prepare):
+    montage = mne.channels.make_standard_montage("GSN-HydroCel-32")
+    raw, events = noise_raw(CODES, [name.lower() for name in montage.ch_names[:32]])
+    raw.info["bads"] = ["e9"]
+    steps = dict.fromkeys(("highpass", "lowpass", "reference", "reject")) | {"whiten": False}
+    participant, _ = prepare(raw, montage="GSN-HydroCel-32", **steps)
+    assert np.isfinite(participant.train.directions(raw.ch_names[:32])).all()
+    with mne.use_log_level("error"):
+        raw.pick("eeg", exclude=()).set_montage(montage, match_case=False)
+        centre = mne.bem.fit_sphere_to_headshape(raw.info, dig_kinds="eeg")[1]
+        epochs = mne.Epochs(raw.interpolate_bads(origin=centre), events, tmin=-0.2, tmax=0.8)
+        expected = epochs.get_data()[BY_PICTURE]
+    # MNE fits the head's centre a little differently, which shows on a cap that is no sphere.
+    assert np.std((everything(participant) - expected)[:, 8]) < 0.05 * expected[:, 8].std()
+    for name, cause in (("biosemi16", "has no position for e1, e2"), ("cap", "Choose from")):
+        with pytest.raises(EEGSightError, match=cause):
+            prepare(noise_raw(CODES, raw.ch_names)[0], "other", montage=name)
+
+
+def test_meg_equals_mne_and_comes_out_white(prepare, tmp_path):
+    info = mne.channels.read_meg_canonical_info("neuromag")
+    info = mne.pick_info(info, range(36))
+    raw, events = noise_raw(CODES, info["ch_names"])
+    for channel, sensor in zip(raw.info["chs"], info["chs"], strict=False):
+        channel.update(sensor)
+    raw.info["dev_head_t"] = mne.Transform("meg", "head")
+    raw.apply_function(lambda x: x * 1e-7, "meg")
+    gradiometers = raw.copy().pick("grad").ch_names
+    raw.info["bads"] = gradiometers[3:4]
+    raw.save(tmp_path / "meg_raw.fif", verbose="error")
+    participant, summary = prepare(tmp_path / "meg_raw.fif", whiten=False, reject=None)
+    assert summary["channels"] == gradiometers
+    with mne.use_log_level("error"):
+        repaired = raw.copy().pick(gradiometers).filter(0.1, 40)
+        repaired.interpolate_bads(origin=(0, 0, 0.04))
+        expected = mne.Epochs(repaired, events, tmin=-0.2, tmax=0.8).get_data()[BY_PICTURE]
+    np.testing.assert_allclose(everything(participant), expected, atol=1e-3 * expected.std())
+    assert 0.5 < everything(prepare(raw, "white")[0]).std() < 1.5
+    with pytest.raises(EEGSightError, match="this is MEG"):
+        prepare(raw, "other", reject=100)
+
+
+def test_auxiliary_inputs_can_be_chosen_as_electrodes(tmp_path):
+    raw, names = noise_raw(CODES, CHANNELS[:5])[0], [f"EXG Channel {n}" for n in range(4)]
+    summary = eegsight.preprocess(
+        raw.get_data(units={"eeg": "uV"}),
+        tmp_path / "out",
+        events=write_flat_pictures(tmp_path / "pictures", 10),
+        images=tmp_path / "pictures",
+        settings={"channels": f"{','.join(names)},", "reject": 200},
+        ch_names=[*names, 4, "stim"],
+        recorded_sfreq=200,
+        unit="uV",
+    )
+    assert summary["recordings"][0]["kept"] == len(CODES)
+
+
 def test_resampling_and_filtering_epochs_equal_mne_and_scipy(prepare):
     raw, events = noise_raw(CODES, sfreq=500)
     epochs = mne.Epochs(raw, events, None, -0.4, 1, None, "eeg", True, verbose="error")

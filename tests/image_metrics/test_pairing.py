@@ -1,9 +1,12 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from eegsight.data.pictures import PictureSet
 from eegsight.errors import EEGSightError
+from eegsight.image_metrics.comparing import compare_images
 from eegsight.image_metrics.pairing import pair_pictures
 
 THINGS = "2_wok/wok_1s.jpg 1_ant/ant_2b.jpg"
@@ -55,3 +58,16 @@ def test_files_come_in_the_originals_order(tmp_path, originals, files):
 def test_a_missing_extra_or_ambiguous_picture_is_named(tmp_path, originals, files, message):
     with pytest.raises(EEGSightError, match=message):
         pair(tmp_path, originals, files)
+
+
+def test_pairing_by_id_needs_no_order(tmp_path):
+    rng = np.random.default_rng(0)
+    for row, name in enumerate(("img_10.png", "img_2.png")):
+        picture = Image.fromarray(rng.integers(256, size=(16, 16, 3), dtype=np.uint8))
+        for path in (f"originals/{name}", f"named/{name}", f"numbered/{row}.png"):
+            (tmp_path / path).parent.mkdir(exist_ok=True)
+            picture.save(tmp_path / path)
+    found = compare_images(tmp_path / "named", tmp_path / "originals", metrics="pixcorr")
+    assert found.values["pixcorr"] == pytest.approx(1)
+    with pytest.raises(EEGSightError, match="order of the pictures"):
+        compare_images(tmp_path / "numbered", tmp_path / "originals", metrics="pixcorr")

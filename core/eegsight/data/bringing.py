@@ -43,7 +43,7 @@ def as_trials(
     array = array.reshape(len(array) if array.ndim > 2 else 1, -1, *array.shape[-2:])
     with np.errstate(over="ignore"):
         samples = (array * volts_per(unit)).astype(np.float32, copy=False)
-    return Trials(samples, tuple(map(plain_name, ch_names)), float(sfreq), float(tmin))
+    return Trials(samples, tuple(plain_name(str(c)) for c in ch_names), float(sfreq), float(tmin))
 
 
 def _samples(epochs: Any) -> np.ndarray:

@@ -25,7 +25,8 @@ _OLD_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
 _TRIGGER = re.compile(r"(sti|stim|stimulus|status|trig|triggers?|markers?|events?)[ _-]*\d*")
 _AUXILIARY = re.compile(
     r"(^|[\W_])([hvlr]?eog|ecg|ekg|emg|exg|aux|gsr|eda|ppg|resp|temp|plet|erg\d|acc|gyro|photo"
-    r"|diode|time|counter|battery)"
+    r"|diode|time|counter|battery|sample|epoch"
+    r"|stim|trig|trg|marker|event|status|label|class|target)"  # These may hold the answer.
 )
 
 

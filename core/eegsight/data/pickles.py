@@ -13,6 +13,7 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, ClassVar
 
@@ -26,6 +27,7 @@ MAX_DEPTH = 16
 MAX_ITEMS = 5_000_000
 MAX_UNPACKED_BYTES = 16 << 30
 _ZIP_LENGTHS_OFFSET = 26  # In a member's header: the lengths of its name and extra field.
+_TEXT_BLOCK_BYTES = 1 << 20
 _PLAIN_DTYPE = re.compile(r"[biufUS]\d+")
 _TORCH_STORAGES = {
     "HalfStorage": np.float16,
@@ -58,6 +60,51 @@ class DiskArray:
         )
         part = np.asarray(mapped[index])
         return part.copy() if np.may_share_memory(part, mapped) else part
+
+
+@dataclass(frozen=True)
+class _TextArray(DiskArray):
+    """Protocol 2 stores each byte as a character, of one or two bytes in UTF-8: `size` in all."""
+
+    size: int
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        shape, skipped = self.shape, 0
+        if isinstance(index, tuple) and isinstance(index[0], np.ndarray) and not self.fortran:
+            rows = np.arange(shape[0])[index[0]]
+            skipped = int(rows.min())
+            shape, index = (rows.max() + 1 - skipped, *shape[1:]), (rows - skipped, *index[1:])
+        start = skipped * math.prod(shape[1:]) * self.dtype.itemsize
+        stop = start + math.prod(shape) * self.dtype.itemsize
+        data = explaining(self.path, lambda: self._decode(start, stop))
+        flat = np.frombuffer(data, self.dtype)
+        return flat.reshape(shape, order="F" if self.fortran else "C")[index]
+
+    def _decode(self, start: int, stop: int) -> bytearray:
+        first, last = np.searchsorted(self._starts, [start, stop - 1], "right") - 1
+        data = bytearray()
+        for block in range(first, last + 1):
+            data += self._block(block)
+        del data[stop - self._starts[first] :], data[: start - self._starts[first]]
+        return data
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """How many of the array's bytes come before each block of the text."""
+        blocks = range(-(-self.size // _TEXT_BLOCK_BYTES))
+        starts = np.cumsum([0, *(len(self._block(block)) for block in blocks)])
+        if starts[-1] != math.prod(self.shape) * self.dtype.itemsize:
+            raise ValueError("an array's shape does not match its data")
+        return starts
+
+    def _block(self, number: int) -> bytes:
+        """The characters that begin in this block."""
+        start = number * _TEXT_BLOCK_BYTES
+        with self.path.open("rb") as file:
+            file.seek(self.offset + start)
+            text = file.read(min(_TEXT_BLOCK_BYTES, self.size - start))
+            text += file.read(text[-1] >= 0xC0)  # The rest of a character of two bytes.
+        return text[0x80 <= text[0] < 0xC0 :].decode().encode("latin1")
 
 
 def read_numpy(path: Path) -> Any:
@@ -164,6 +211,10 @@ class _Payload:
     size: int
 
 
+class _Text(_Payload):
+    pass
+
+
 def _skip(file: IO[bytes], path: Path, size: int) -> _Payload:
     offset = file.tell()
     missing = offset + size - path.stat().st_size
@@ -180,9 +231,6 @@ class _Call:
         self.name, self.arguments = name, arguments
         self.state: Any = None
         self.items: dict[Any, Any] = {}
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.items[key] = value
@@ -207,17 +255,27 @@ _ALLOWED = {
 }
 
 
-def _bytes_loader(length_format: str) -> Callable[[Any], None]:
+def _bytes_loader(length_format: str, *, is_text: bool = False) -> Callable[[Any], None]:
     def load(self: Any) -> None:
         (size,) = struct.unpack(length_format, self.read(struct.calcsize(length_format)))
         frame = self._unframer.current_frame
         in_frame = frame is not None and frame.tell() < frame.getbuffer().nbytes
         if self.path is None or in_frame or size < LARGE_PAYLOAD_BYTES:
-            self.append(self.read(size))
+            data = self.read(size)
+            self.append(data.decode(errors="surrogatepass") if is_text else data)
         else:
-            self.append(_skip(self.file, self.path, size))
+            payload = _skip(self.file, self.path, size)
+            self.append(_Text(**vars(payload)) if is_text else payload)
 
     return load
+
+
+def _load_state(self: Any) -> None:
+    """Only records take a state. On a payload, it could redirect the read to another file."""
+    state = self.stack.pop()
+    if not isinstance(self.stack[-1], _Call):
+        raise _RefusedError("holds something other than arrays and plain containers")
+    self.stack[-1].state = state
 
 
 class _Unpickler(pickle._Unpickler):
@@ -232,6 +290,8 @@ class _Unpickler(pickle._Unpickler):
         pickle.BINBYTES[0]: _bytes_loader("<I"),
         pickle.BINBYTES8[0]: _bytes_loader("<Q"),
         pickle.BYTEARRAY8[0]: _bytes_loader("<Q"),
+        pickle.BINUNICODE[0]: _bytes_loader("<I", is_text=True),
+        pickle.BUILD[0]: _load_state,
     }
 
     def __init__(
@@ -265,6 +325,8 @@ class _Resolver:
         match value:
             case None | bool() | int() | float() | str() | bytes():
                 return value
+            case _Text(path, offset, size):
+                return np.fromfile(path, np.uint8, size, offset=offset).tobytes().decode()
             case list() | tuple():
                 return [self.resolve(item, depth + 1) for item in value]
             case dict() | _Call(name="OrderedDict"):
@@ -305,5 +367,7 @@ def _array(data: Any, record: _Call, shape: Any, fortran: bool) -> np.ndarray | 
             raise ValueError("an array's shape does not match its data")
         return DiskArray(data.path, data.offset, tuple(shape), dtype, bool(fortran))
     if isinstance(data, _Call):  # Protocol 2 stores bytes as text.
-        data = data.arguments[0].encode("latin1")
+        if isinstance(text := data.arguments[0], _Text):
+            return _TextArray(text.path, text.offset, tuple(shape), dtype, bool(fortran), text.size)
+        data = text.encode("latin1")
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C")

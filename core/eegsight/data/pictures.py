@@ -151,14 +151,17 @@ def _parts(name: str) -> list[str]:
     return unicodedata.normalize("NFKC", name).casefold().replace("\\", "/").split("/")
 
 
-def pictures_in_folder_order(folder: Path) -> PictureSet:
-    """Sorted folders, then sorted files. Names that are bare numbers count as row numbers."""
+def pictures_in_folder_order(folder: Path, *, any_order: bool = False) -> PictureSet:
+    """Sorted folders, then sorted files. Names that are bare numbers count as row numbers.
+
+    An ambiguous order is refused, unless the caller goes by id and takes `any_order`.
+    """
     ids = find_pictures(folder)
     by_number = sorted(ids, key=_numbers_as_values)
     if all(re.fullmatch(r"\d+\.\w+", picture) for picture in ids):
         return PictureSet(folder, tuple(by_number))
     for as_text, as_number in zip(ids, by_number, strict=True):
-        if as_text != as_number:
+        if as_text != as_number and not any_order:
             raise EEGSightError(
                 f"The order of the pictures in {folder} is ambiguous: {as_text} comes first as "
                 f"text, {as_number} by number. Pad the numbers with zeros, or give the order in "

@@ -1,5 +1,6 @@
 """The training and test pictures of an experiment, with their order, licence and categories."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,12 +53,16 @@ class Description(BaseModel):
     categories: dict[str, str] = {}
 
     def categorise(self, concepts: Sequence[str]) -> list[str]:
-        known = {_plain(concept): _plain(category) for concept, category in self.categories.items()}
-        return [known.get(_plain(concept), "other") for concept in concepts]
+        known = {
+            plain_words(concept): plain_words(category)
+            for concept, category in self.categories.items()
+        }
+        return [known.get(plain_words(concept), "other") for concept in concepts]
 
 
-def _plain(name: str) -> str:
-    return name.replace("_", " ").strip().casefold()
+def plain_words(name: str) -> str:
+    """What the spellings of one concept or category share."""
+    return unicodedata.normalize("NFKC", name).casefold().replace("_", " ").strip().strip(" .")
 
 
 class Catalogue(BaseModel):
@@ -129,12 +134,14 @@ def read_catalogue(folder: Path) -> Catalogue:
     return read_json(path, Catalogue) if path.exists() else Catalogue()
 
 
-def open_test_stimuli(folder: Path) -> Stimuli:
+def open_test_stimuli(folder: Path, *, any_order: bool = False) -> Stimuli:
     """Read test pictures alone, from their own folder or from the one above `test_images/`."""
     if folder.resolve().name == SPLIT_FOLDERS["test"]:
         folder = folder.resolve().parent
-    has_split = (folder / SPLIT_FOLDERS["test"]).is_dir()
-    test = _open_split(folder, "test") if has_split else pictures_in_folder_order(folder)
+    if (folder / SPLIT_FOLDERS["test"]).is_dir():
+        test = _open_split(folder, "test", any_order)
+    else:
+        test = pictures_in_folder_order(folder, any_order=any_order)
     return Stimuli(None, test, read_description(folder, test))
 
 
@@ -159,7 +166,7 @@ def _describe_things(test: PictureSet) -> Description | None:
     )
 
 
-def _open_split(root: Path, split: str) -> PictureSet:
+def _open_split(root: Path, split: str, any_order: bool = False) -> PictureSet:
     folder, metadata = split_folder(root, split), root / METADATA_FILE
     catalogue = read_catalogue(root)
     if split in catalogue.used:
@@ -167,7 +174,7 @@ def _open_split(root: Path, split: str) -> PictureSet:
         _check_present(ids, set(find_pictures(folder)), folder, root / CATALOGUE_FILE)
         return PictureSet(folder, ids, catalogue.concepts)
     if not metadata.exists():
-        return pictures_in_folder_order(folder)
+        return pictures_in_folder_order(folder, any_order=any_order)
     table = read_numpy(metadata)
     concepts, files = (_column(table, f"{split}_img_{k}", metadata) for k in ("concepts", "files"))
     if len(concepts) != len(files):

@@ -33,9 +33,15 @@ def read_table(
 
 
 def read_rows_by_line(
-    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+    path: Path,
+    columns: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    decimals: Sequence[str] = (),
 ) -> dict[int, Row]:
-    """As `read_table`, under the number of each row's line in the file."""
+    """As `read_table`, under the number of each row's line in the file.
+
+    In the columns named by `decimals`, decimal commas become points unless they are ambiguous.
+    """
     text = _read_text(path)
     separator, header_line, header = _find_header(path, text, columns, required)
     places = _locate(header, columns)
@@ -58,7 +64,19 @@ def read_rows_by_line(
         raise EEGSightError(f"{path} is malformed ({error}). Check its quotes.") from None
     if not rows:
         raise EEGSightError(f"{path} has a header but no rows. Export it again.")
+    for name in decimals:
+        if _has_decimal_commas([row[name] for row in rows.values()], separator):
+            for row in rows.values():
+                row[name] = row[name].replace(",", ".")
     return rows
+
+
+def _has_decimal_commas(cells: Sequence[str], separator: str) -> bool:
+    """`1,500` could be thousands, except where spreadsheets' semicolons show the convention."""
+    if any("." in cell or cell.count(",") > 1 for cell in cells):
+        return False
+    thousands = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+    return separator == ";" or any("," in cell and not thousands.fullmatch(cell) for cell in cells)
 
 
 def _read_text(path: Path) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eegsight.data.stimuli import open_test_stimuli
-from eegsight.image_metrics.pairing import pair_pictures
+from eegsight.image_metrics.pairing import may_go_by_row, pair_pictures
 from eegsight.image_metrics.scorer import Scorer
 from eegsight.names import split_names
 
@@ -32,7 +32,9 @@ def compare_images(
     Files are paired by picture id or by row number. `protocol` is `mindeye` or `perceptogram`;
     `weights` gives a local file or folder in place of a metric's checkpoint.
     """
-    truth = open_test_stimuli(Path(originals).expanduser()).test
+    folder = Path(reconstructions).expanduser()
+    any_order = not may_go_by_row(folder)
+    truth = open_test_stimuli(Path(originals).expanduser(), any_order=any_order).test
     scorer = Scorer(truth, split_names(metrics), protocol, device, weights)
-    (scores,) = scorer.score([pair_pictures(Path(reconstructions).expanduser(), truth)])
+    (scores,) = scorer.score([pair_pictures(folder, truth)])
     return Comparison({name: float(each.mean()) for name, each in scores.items()}, scorer.missing)

@@ -53,6 +53,11 @@ def pair_pictures(folder: Path, originals: PictureSet) -> PictureSet:
     return PictureSet(folder, tuple(file for (file,) in found))
 
 
+def may_go_by_row(folder: Path) -> bool:
+    """Whether pairing these reconstructions could rest on the originals' order."""
+    return any(_stem(file).isdecimal() for file in find_pictures(folder))
+
+
 def _claims_by_id(files: list[str], originals: PictureSet) -> Claims:
     """By the closest of: the very same path, the path without suffix, the stem."""
     claims: Claims = {file: [] for file in files}

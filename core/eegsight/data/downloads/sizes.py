@@ -1,11 +1,11 @@
 """Counting bytes: limits, free space and progress."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rich.filesize import decimal as in_units
 
+from eegsight.data.disk import free_bytes
 from eegsight.errors import EEGSightError
 from eegsight.progress import track
 
@@ -16,10 +16,9 @@ _STEP = 1 << 20
 
 
 def check_space(folder: Path, needed: int) -> None:
-    existing = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
-    if (free := shutil.disk_usage(existing).free) < needed:
+    if (free := free_bytes(folder)) < needed:
         raise EEGSightError(
-            f"The download needs another {in_units(needed)}, and the disk of {existing} has "
+            f"The download needs another {in_units(needed)}, and the disk of {folder} has "
             f"{in_units(free)} free. Free some space, or choose fewer --subjects or another --out."
         )
 

@@ -1,7 +1,6 @@
 """What the event tables say about the pictures, and which of them are held out for testing."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -15,6 +14,7 @@ from eegsight.data.stimuli import (
     PICTURE_FOLDERS,
     Catalogue,
     Description,
+    plain_words,
     read_catalogue,
     read_description,
 )
@@ -55,7 +55,7 @@ def catalogue_pictures(
         if PurePosixPath(picture).parent.name in (*PICTURE_FOLDERS["train"], "test_images"):
             default = concept_of(PurePosixPath(picture).name)
         concept = details["concept"].get(picture, default)
-        concepts[picture] = spellings.setdefault(_plain(concept), concept)
+        concepts[picture] = spellings.setdefault(plain_words(concept), concept)
 
     before = read_catalogue(out)
     given = details["split"] or _split_by_folder(pictures)
@@ -69,8 +69,8 @@ def catalogue_pictures(
     description = read_description(folder, PictureSet(folder, tuple(pictures)))
     categories: dict[str, str] = {}
     for picture, category in details["category"].items():
-        other = categories.setdefault(concepts[picture], _plain(category))
-        if other != _plain(category):
+        other = categories.setdefault(concepts[picture], plain_words(category))
+        if other != plain_words(category):
             raise EEGSightError(
                 f"{tables[0].name} puts the concept {concepts[picture]!r} in the categories "
                 f"{other!r} and {category!r}. Choose one, or name finer concepts."
@@ -94,10 +94,6 @@ def _originals(folder: Path) -> list[str]:
     return [picture for picture in ids if not picture.startswith(outputs)]
 
 
-def _plain(word: str) -> str:
-    return unicodedata.normalize("NFKC", word).casefold().replace("_", " ").strip(" .")
-
-
 def _gather(tables: Iterable[Table], ids: dict[str, str]) -> dict[str, dict[str, str]]:
     """Each detail by picture. One row is enough to give it, and no other may contradict it."""
     details: dict[str, dict[str, str]] = {column: {} for column in _DETAILS}
@@ -105,12 +101,12 @@ def _gather(tables: Iterable[Table], ids: dict[str, str]) -> dict[str, dict[str,
         for line, row in table.rows.items():
             for column in filter(row.get, _DETAILS if row["picture"] else ()):
                 value = re.sub(r"\s+", " ", row[column])
-                if column == "split" and not (value := _SPLITS.get(_plain(value), "")):
+                if column == "split" and not (value := _SPLITS.get(plain_words(value), "")):
                     raise table.invalid(
                         line, f"has the split {row[column]!r}. Write train or test."
                     )
                 earlier = details[column].setdefault(ids[row["picture"]], value)
-                if _plain(earlier) != _plain(value):
+                if plain_words(earlier) != plain_words(value):
                     raise table.invalid(
                         line,
                         f"gives {row['picture']} the {column} {value!r}, and an earlier row "
@@ -165,6 +161,6 @@ def _hold_out(concepts: set[str], settings: PreprocessingSettings, table: str) -
             f"out needs {MIN_CONCEPTS}. Add a column headed concept, or one headed split."
         )
     count = min(max(2, round(settings.test_share * len(concepts))), len(concepts) - 1)
-    ordered = sorted(concepts, key=_plain)
+    ordered = sorted(concepts, key=plain_words)
     drawn = np.random.default_rng(settings.seed).permutation(len(ordered))[:count]
     return [ordered[n] for n in drawn]

@@ -63,7 +63,7 @@ def open_table(table: Any, name: str = "The event table", *, need_pictures: bool
     """From a file, a DataFrame, a list of dictionaries, or a mapping from events to pictures."""
     if isinstance(table, str | os.PathLike):
         path = Path(table)
-        rows = read_rows_by_line(path, COLUMNS, ["picture"] if need_pictures else [])
+        rows = read_rows_by_line(path, COLUMNS, ["picture"] if need_pictures else [], ["onset"])
         for row in rows.values():
             row.update({key: "" for key, cell in row.items() if cell.casefold() in _EMPTY})
             if row["picture"].casefold().endswith(_OTHER_STIMULI):
@@ -154,29 +154,36 @@ def describe_markers(source: Source) -> str:
 
 def _rows_for(table: Table, source: Source) -> dict[int, Row]:
     """The rows that are for everyone, or for this participant and recording."""
+    addressees = {(row["participant"], row["recording"]) for row in table.rows.values()}
+    people = {participant_name(person) for person, _ in addressees if person}
+    if len(people) > 1 and not source.is_named:
+        raise EEGSightError(
+            f"{table.name} lists several participants ({listing(sorted(people), 3)}), and nothing "
+            f"says whose {source} is. Put it in a folder named like sub-02; in Python, give a "
+            "dictionary by participant."
+        )
+    own = _fitting(addressees, source)
+    return {n: r for n, r in table.rows.items() if (r["participant"], r["recording"]) in own}
+
+
+def _fitting(addressees: set[tuple[str, str]], source: Source) -> set[tuple[str, str]]:
+    """Those pairs of a participant and a recording that this recording answers to."""
     names = [source.name, Path(source.name).name, _run(source)]
     names += [source.path.name, source.path.stem] if source.path else []
     recordings = {"", *map(_key, names)}
     people = {"", _key(source.participant), _key(source.participant.removeprefix("sub-"))}
-    given = {row["participant"] for row in table.rows.values()}
-    own = {name for name in given if _key(participant_name(name)) in people or _key(name) in people}
     return {
-        line: row
-        for line, row in table.rows.items()
-        if row["participant"] in own and _key(row["recording"]) in recordings
+        (person, recording)
+        for person, recording in addressees
+        if _key(recording) in recordings and {_key(person), _key(participant_name(person))} & people
     }
 
 
 def _singles_out(table: Table, source: Source, peers: Sequence[Source]) -> bool:
-    """Whether the rows that `_rows_for` gives this recording are for no other."""
-    people = [peer.participant for peer in peers]
-    one_person = len(set(people)) == 1 or table.has("participant")
-    if table.has("recording"):
-        runs = {_run(peer) for peer in peers if peer.participant != source.participant}
-        names = {Path(p.name).name for p in peers if p.participant != source.participant}
-        by_number = any(_key(row["recording"]) in runs - {""} for row in table.rows.values())
-        return one_person or not (by_number or Path(source.name).name in names)
-    return one_person and people.count(source.participant) == 1
+    """Whether the pictures that `_rows_for` gives this recording are for no other."""
+    rows = _rows_for(table, source).values()
+    own = {(row["participant"], row["recording"]) for row in rows if row["picture"]}
+    return not any(_fitting(own, peer) for peer in peers if peer is not source)
 
 
 def _run(source: Source) -> str:
@@ -188,8 +195,8 @@ def _require_own_log(table: Table, source: Source, is_log_of_one: bool) -> None:
     if not is_log_of_one:
         raise EEGSightError(
             f"{table.name} lists single trials, and does not say which belong to {source}. Add "
-            "columns headed participant and recording, or put NAME_events.csv beside each "
-            "recording."
+            f"columns headed participant and recording ({source.name} for this one), or put "
+            "NAME_events.csv beside each recording."
         )
 
 
@@ -208,26 +215,44 @@ def _names(description: str) -> tuple[str, ...]:
     return description, _key(description), short, re.sub(r"^s(?=\d+$)", "", short)
 
 
+def _labels(event_ids: Mapping[str, int]) -> dict[int, tuple[str, ...]]:
+    """Each code's names. Where numbers recur, as in `cat/1` and `dog/1`, they name no event."""
+    names = {description: _names(description) for description in event_ids}
+    numbers = [own[-1] for own in names.values() if own[-1].isdigit()]
+    if len(set(numbers)) < len(numbers):
+        for description, own in names.items():
+            if _key(description.rpartition("/")[0]) not in ("", "stimulus"):
+                names[description] = tuple(name for name in own if not name.isdigit())
+    return {code: names[description] for description, code in event_ids.items()}
+
+
 def _recorded_markers(source: Source) -> list[Marker]:
     data = source.data
     if source.is_epoched:
-        labels = {code: _names(name) for name, code in data.event_id.items()}
+        labels = _labels(data.event_id)
         codes = data.events[:, 2].tolist()
-        # MNE invents codes for annotations, so a name that is a number outranks the code.
-        numbered = all(names[-1].isdigit() for names in labels.values())
+        # MNE invents codes for annotations, so they count only where no name is a number.
+        numbered = any(names[-1].isdigit() for names in labels.values())
         return [(n, labels[c] + (() if numbered else (str(c),))) for n, c in enumerate(codes)]
 
     def read() -> list[Marker]:
         events, ids = mne.events_from_annotations(data, event_id=_every(data), regexp=None)
-        labels = {code: _names(name) for name, code in ids.items()}
+        labels = _labels(ids)
         markers = [(sample, labels[code]) for sample, _, code in events.tolist()]
         if "stim" in data:
-            is_biosemi = "Status" in data.ch_names  # Its upper bits report on the amplifier.
-            triggers = mne.find_events(data, shortest_event=1, mask=0xFFFF if is_biosemi else None)
-            markers += [(sample, (str(code),)) for sample, _, code in triggers.tolist()]
+            markers += [(sample, (str(code),)) for sample, _, code in _triggers(data).tolist()]
         return [(sample - data.first_samp, names) for sample, names in markers]
 
     return source.reading(read)
+
+
+def _triggers(raw: Any) -> np.ndarray:
+    """MNE's events. A fall to a lower code is one only if codes are held until the next."""
+    is_biosemi = "Status" in raw.ch_names  # Its upper bits report on the amplifier.
+    mask = 0xFFFF if is_biosemi else None
+    steps = mne.find_events(raw, consecutive=True, shortest_event=1, mask=mask)
+    is_held = steps[1:, 1].all()
+    return steps if is_held else steps[steps[:, 2] > steps[:, 1]]
 
 
 def _every(raw: Any) -> dict[str, int] | None:

@@ -290,6 +290,15 @@ def _choose_channels(source: Source, settings: PreprocessingSettings) -> list[st
 
 def _set_montage(info: mne.Info, montage: str) -> None:
     try:
-        info.set_montage(montage, match_case=False, match_alias=True, verbose="error")
-    except ValueError as error:
-        raise EEGSightError(f"The montage {montage!r} does not fit: {error}") from None
+        places = mne.channels.make_standard_montage(montage)
+    except ValueError:
+        names = listing(mne.channels.get_builtin_montages(), 64)
+        raise EEGSightError(f"There is no montage {montage!r}. Choose from: {names}.") from None
+    info.set_montage(
+        places, match_case=False, match_alias=True, on_missing="ignore", verbose="error"
+    )
+    if lacking := [c["ch_name"] for c in info["chs"] if not np.isfinite(c["loc"][:3]).all()]:
+        raise EEGSightError(
+            f"The montage {montage} has no position for {listing(lacking)}. Choose another, or "
+            "leave those out with --channels."
+        )

@@ -1,7 +1,6 @@
 """`preprocess`: find recordings, events and pictures, check them all, then write the folder."""
 
 import os
-import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from filelock import FileLock
 
 from eegsight.data.dataset import Subjects, choose_participants
+from eegsight.data.disk import free_bytes
 from eegsight.data.layouts import inspect
 from eegsight.data.preprocessing import things_raw
 from eegsight.data.preprocessing.catalogue import MARK_FILE, Pictures, catalogue_pictures
@@ -271,8 +271,7 @@ def _check_room(pending: Sequence[Preparation], out: Path) -> None:
         for plans in preparation.recordings.values()
         for plan in plans
     )
-    existing = next(p for p in (out.absolute(), *out.absolute().parents) if p.exists())
-    if shutil.disk_usage(existing).free < needed:
+    if free_bytes(out) < needed:
         raise EEGSightError(
             f"{out} needs {needed / 1e9:.1f} GB, and its disk has less free. "
             "Free some space, or choose another --out."

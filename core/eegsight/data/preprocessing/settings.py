@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from eegsight.errors import EEGSightError, check_choice, describe_invalid
+from eegsight.names import split_names
 
 _KEYWORDS = ("auto", "all", "posterior", "average")
 
@@ -26,7 +27,7 @@ def _as_typed(value: Any) -> Any:
 def _as_names(value: Any) -> Any:
     value = _as_typed(value)
     if isinstance(value, str) and value not in _KEYWORDS:
-        return [name.strip() for name in value.split(",")]
+        return split_names(value)
     return value
 
 

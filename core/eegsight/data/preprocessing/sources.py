@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ SEARCH_DEPTH = 5
 BIDS_FILE = "dataset_description.json"
 TABLE_SUFFIXES = (".tsv", ".csv")
 _RUN = re.compile(r"(?i)(^|[-_ ])(ses|session|run|block|day)[-_ ]?\d.*")
+_KINDS_OF_DATA = ("eeg", "meg", "raw")
 _BESIDE_BIDS = {"derivatives", "sourcedata", "stimuli", "code"}
 
 
@@ -31,7 +32,8 @@ _BESIDE_BIDS = {"derivatives", "sourcedata", "stimuli", "code"}
 class Source:
     """One recording. `data` is an `mne.Raw` or `mne.Epochs`, whose samples may still be on disk.
 
-    `table` is the event table that lies beside it.
+    `table` is the event table that lies beside it. Without `is_named`, nothing said whose it is,
+    and `participant` is a stand-in.
     """
 
     participant: str
@@ -40,6 +42,7 @@ class Source:
     path: Path | None = None
     table: Path | None = None
     is_bids: bool = False
+    is_named: bool = True
 
     def __str__(self) -> str:
         return str(self.path or f"{self.participant}'s {self.name}")
@@ -99,7 +102,7 @@ def sources_in_memory(
             sources.append(Source(participant, name, item))
     if not sources:
         raise EEGSightError("There is no recording to preprocess. Give at least one.")
-    return sources
+    return [replace(source, is_named=isinstance(data, Mapping)) for source in sources]
 
 
 def _from_array(
@@ -116,9 +119,12 @@ def _from_array(
             "recorded_sfreq, and epochs also need recorded_tmin."
         )
     array = labelled_array(data, ch_names, sfreq, (2, 3), name)
+    ch_names = [str(channel) for channel in ch_names]
     kinds = ["stim" if is_trigger(c) else "misc" if is_auxiliary(c) else "eeg" for c in ch_names]
-    array = array * np.where(np.array(kinds) == "eeg", volts_per(unit), 1)[:, None]
-    info = mne.create_info([str(name) for name in ch_names], sfreq, kinds, verbose="error")
+    is_code = np.equal(kinds, "stim")
+    array = array * np.where(is_code, 1.0, volts_per(unit))[:, None]
+    array[..., is_code, :] = np.nan_to_num(array[..., is_code, :])  # A CSV file's empty cells.
+    info = mne.create_info(ch_names, sfreq, kinds, verbose="error")
     if array.ndim == 2:
         return mne.io.RawArray(array, info, verbose="error")
     return mne.EpochsArray(array, info, tmin=start, verbose="error")
@@ -184,20 +190,27 @@ def sources_in_files(place: Path) -> list[Source]:
             "a BIDS dataset, or THINGS-EEG2's raw_eeg_training.npy."
         )
     shared = Path(os.path.commonpath([path.parent for path in paths]))
+    given = place if place.is_dir() else place.parent
+    top = given.absolute()
+    owner = next(folder for folder in (top, *top.parents) if not _is_within_participant(folder))
     sources = []
     for path in paths:
-        own = Path(place.absolute().name if place.is_dir() else place.absolute().parent.name)
-        full = own / path.relative_to(place if place.is_dir() else place.parent)
+        full = (top / path.relative_to(given)).relative_to(owner.parent)
         tags = re.findall(r"(?i)(?<![a-z])sub[-_]?(\d+|(?<=-)[a-z][a-z\d]*)", full.as_posix())
-        top = path.relative_to(shared).parts[0]
+        first = path.relative_to(shared).parts[0]
         if tags:
             participant = f"sub-{tags[-1]}"
-        elif len(paths) == 1 or _RUN.match(top):
-            participant = "sub-01"
+        elif len(paths) == 1 or _RUN.match(first):
+            participant = ""
         else:
-            participant = _RUN.sub("", _stem(top))
-        sources.append(_from_file(participant_name(participant), path, shared))
+            participant = _RUN.sub("", _stem(first))
+        source = _from_file(participant_name(participant or 1), path, shared)
+        sources.append(replace(source, is_named=bool(participant)))
     return sources
+
+
+def _is_within_participant(folder: Path) -> bool:
+    return folder.name.casefold() in _KINDS_OF_DATA or bool(_RUN.match(folder.name))
 
 
 def _stem(name: str) -> str:

@@ -68,6 +68,10 @@ def fit_cleaning(
     return Cleaning([str(c) for c in np.array(channels)[is_bad]], repair, limits, whitener)
 
 
+def _is_meg(info: Any) -> bool:
+    return info.get_channel_types()[0] in ("mag", "grad")
+
+
 def _amplitudes(epochs: np.ndarray, repair: np.ndarray) -> np.ndarray:
     chunks = np.array_split(epochs, len(epochs) // _TRIALS_PER_CHUNK + 1)
     return np.concatenate([np.ptp(repair.astype(np.float32) @ chunk, axis=2) for chunk in chunks])
@@ -77,7 +81,8 @@ def _find_bads(epochs: np.ndarray) -> np.ndarray:
     """Channels that are flat or far noisier than the rest, in the median trial."""
     sample = epochs[:: len(epochs) // _TRIALS_PER_CHUNK + 1].astype(np.float64)
     amplitudes = np.median(sample.std(axis=2), axis=0)
-    typical = np.median(amplitudes)
+    # Unconnected inputs may be the majority, and must not set the standard.
+    typical = np.median(amplitudes[amplitudes >= 1e-6 * amplitudes.max()])
     noisy = (amplitudes > NOISY_FACTOR * typical) & (len(amplitudes) >= MIN_POSITIONS)
     return noisy | (amplitudes <= FLAT_SHARE * typical)
 
@@ -95,7 +100,7 @@ def _interpolation(info: Any, is_bad: np.ndarray) -> np.ndarray:
     if not (located & is_bad).any() or (located & ~is_bad).sum() < MIN_POSITIONS:
         return matrix
     names = [name for name, known in zip(info["ch_names"], located, strict=True) if known]
-    if info.get_channel_types()[0] == "eeg":
+    if not _is_meg(info):
         places = dict(zip(names, HEAD_RADIUS * directions[located], strict=True))
         sensors, origin = mne.create_info(names, info["sfreq"], "eeg"), (0.0, 0.0, 0.0)
         sensors.set_montage(mne.channels.make_dig_montage(places, coord_frame="head"))
@@ -110,7 +115,7 @@ def _interpolation(info: Any, is_bad: np.ndarray) -> np.ndarray:
 def _referencing(info: Any, settings: PreprocessingSettings, name: str) -> np.ndarray:
     channels, reference = info["ch_names"], settings.reference
     if reference == "auto":
-        many = len(channels) >= MIN_FOR_AVERAGE and info.get_channel_types()[0] == "eeg"
+        many = len(channels) >= MIN_FOR_AVERAGE and not _is_meg(info)
         reference = "average" if many else None
     matrix = np.eye(len(channels))
     if reference is not None:
@@ -124,7 +129,7 @@ def _limits(amplitudes: np.ndarray, settings: PreprocessingSettings, info: Any) 
     if settings.reject is None:
         return np.full(amplitudes.shape[1], np.inf)
     if settings.reject != "auto":
-        if info.get_channel_types()[0] != "eeg":
+        if _is_meg(info):
             raise EEGSightError("--reject is in µV, and this is MEG. Use auto or none.")
         return np.full(amplitudes.shape[1], settings.reject * 1e-6)
     # Tukey's fence over trials, of the channel that stands out most from its own median.
