@@ -56,7 +56,7 @@ def full_size() -> list[Row]:
             page = browser.new_page(viewport={"width": 1366, "height": 860})
             page.goto(url)
             page.wait_for_selector(PAGE_CONTENT["Fusion lab"])
-            first, again = _page_changes(page), _page_changes(page)
+            first, again = page_changes(page), page_changes(page)
             frames, messages = _slider_frames(page, url)
     return [
         row("app-start", ours, "an empty Streamlit app", baseline, peak_gb=peak()),
@@ -92,7 +92,7 @@ def _start_up(browser: Browser, content: str, script: Path, *studies: Path) -> f
     return statistics.median(times)
 
 
-def _page_changes(page: Page) -> dict[str, float]:
+def page_changes(page: Page) -> dict[str, float]:
     seconds = {}
     for title, content in PAGE_CONTENT.items():
         page.wait_for_selector(IDLE)

@@ -97,7 +97,7 @@ if entry.window is None or result.subject not in view.study.manifest.evoked:
         "These results were imported without their EEG. A run on recordings adds it:", RUN_TDENET
     )
 else:
-    evoked = read_evoked(view.study, result.subject)
+    evoked = read_evoked(result)
     parts = {
         "Evoked": show_evoked,
         "Electrodes": show_electrodes,

@@ -17,7 +17,7 @@ from eegsight.figures.reconstructions import (
 from eegsight.study.reader import Result
 from pages.shell.components import Cell, Group, gallery
 from pages.shell.session import current_view
-from pages.shell.widgets import exploring, heading, note, notice, switch
+from pages.shell.widgets import browse, exploring, heading, note, switch
 
 PER_PAGE = 24
 
@@ -78,24 +78,9 @@ def side_by_side(sources: Mapping[str, tuple[Result, str, Renderer]]) -> None:
 
 
 if part == "Gallery":
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        wanted = st.text_input("Search concepts and categories", width=260).strip().casefold()
-        order = orders[st.selectbox("Sort", list(orders), width=180)].tolist()
-        found = [
-            r for r in order if wanted in f"{test.concepts[r]} {test.categories[r]}".casefold()
-        ]
-        start = st.selectbox(
-            f"Of {len(found)} pictures",
-            range(0, len(found), PER_PAGE),
-            format_func=lambda first: f"{first + 1}–{min(first + PER_PAGE, len(found))}",
-            width=140,
-        )
-    if found:
-        pairs(found[start : start + PER_PAGE], "pairs")
-        ranking = " The rank is by CLIP latent; 1 is best." * has_latents
-        note(f"Seen on the left, decoded on the right.{ranking}")
-    else:
-        notice("No concept or category contains that text.")
+    pairs(browse(test, orders, PER_PAGE), "pairs")
+    ranking = " The rank is by CLIP latent; 1 is best." * has_latents
+    note(f"Seen on the left, decoded on the right.{ranking}")
 elif part == "Participants":
     everyone = [r for r in view.study.results(result.name) if renderer.serves(r, view.arm)]
     side_by_side({other.subject: (other, view.arm, renderer) for other in everyone})

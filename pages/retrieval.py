@@ -6,7 +6,7 @@ from eegsight.reporting import mindalign
 from pages.shell.components import Cell, Group, gallery
 from pages.shell.exhibits import show_exhibits
 from pages.shell.session import current_view
-from pages.shell.widgets import exploring, lacking, note, switch
+from pages.shell.widgets import browse, exploring, lacking, note, switch
 
 PER_PAGE = 8
 RUN_MINDALIGN = "eegsight run mindalign --data DIR --out STUDY"
@@ -16,29 +16,14 @@ result, test = view.result, view.study.test
 part = switch("View", ["Top five", "Captions", "Accuracy", "Methods", "Training"])
 
 
-def browse(ranks: np.ndarray) -> list[int]:
+def one_page(ranks: np.ndarray) -> list[int]:
     """One page of rows, which starts at the selected picture unless they are sorted."""
     orders = {
         "From the selected": np.roll(np.arange(len(test)), -view.row),
         "Best rank first": np.argsort(ranks, kind="stable"),
         "Worst rank first": np.argsort(-ranks, kind="stable"),
     }
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        wanted = st.text_input("Search concepts and categories", width=260).strip().casefold()
-        order = orders[st.selectbox("Sort", list(orders), width=200)].tolist()
-        found = [
-            r for r in order if wanted in f"{test.concepts[r]} {test.categories[r]}".casefold()
-        ]
-        start = st.selectbox(
-            f"Of {len(found)} pictures",
-            range(0, len(found), PER_PAGE),
-            format_func=lambda first: f"{first + 1}–{min(first + PER_PAGE, len(found))}",
-            width=140,
-        )
-    if not found:
-        lacking("No concept or category contains that text.")
-        st.stop()
-    return found[start : start + PER_PAGE]
+    return browse(test, orders, PER_PAGE)
 
 
 def candidate(seen: int, other: int) -> Cell:
@@ -49,7 +34,7 @@ def candidate(seen: int, other: int) -> Cell:
 if part == "Top five":
     alpha = exploring(view, "clip")
     ranks = picture_ranks(result, view.arm, alpha)
-    rows = browse(ranks)
+    rows = one_page(ranks)
     groups = [
         Group(
             test.concepts[row],
@@ -64,7 +49,7 @@ elif part == "Captions":
     if (caption_order := caption_ranks(result, view.arm)) is None:
         lacking("This method has no captions. MindAlign and its baselines do:", RUN_MINDALIGN)
     else:
-        show_exhibits(mindalign.captions(result, browse(caption_order)))
+        show_exhibits(mindalign.captions(result, one_page(caption_order)))
 elif part == "Accuracy":
     show_exhibits(mindalign.accuracy(result))
 elif part == "Methods":

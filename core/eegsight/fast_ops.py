@@ -1,7 +1,6 @@
 """Standard operations, by their quicker route on a CPU."""
 
 import math
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -63,14 +62,4 @@ def with_token_linears(model: nn.Module) -> nn.Module:
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = TokenLinear
-    return model
-
-
-def with_folded_norms(model: nn.Module) -> nn.Module:
-    """Fold each batch norm of a frozen ResNet into the convolution listed just before it."""
-    for parent in list(model.eval().modules()):
-        for (name, first), (norm, second) in pairwise(list(parent.named_children())):
-            if type(first) is nn.Conv2d and type(second) is nn.BatchNorm2d:
-                setattr(parent, name, nn.utils.fuse_conv_bn_eval(first, second))
-                setattr(parent, norm, nn.Identity())
     return model

@@ -1,13 +1,15 @@
 """Small pieces that pages are made of. All text is escaped: none of it is read as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from html import escape
 from typing import Any
 
+import numpy as np
 import streamlit as st
 
 from eegsight.figures.tables import Table
+from eegsight.study.reader import Gallery
 from pages.shell import session
 from pages.shell.downloads import offer_figure, offer_table
 
@@ -85,3 +87,23 @@ def exploring(view: session.View, space: str) -> float | None:
             reset = {f"alpha_{space}": None}
             st.button("Back to frozen", key=f"reset_{space}", on_click=session.choose, kwargs=reset)
     return alpha
+
+
+def browse(test: Gallery, orders: Mapping[str, np.ndarray], per_page: int) -> list[int]:
+    """Search, sorting and paging. Returns the rows of one page, or ends the page if none match."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        wanted = st.text_input("Search concepts and categories", width=260).strip().casefold()
+        order = orders[st.selectbox("Sort", list(orders), width=200)].tolist()
+        found = [
+            r for r in order if wanted in f"{test.concepts[r]} {test.categories[r]}".casefold()
+        ]
+        start = st.selectbox(
+            f"Of {len(found)} pictures",
+            range(0, len(found), per_page),
+            format_func=lambda first: f"{first + 1}–{min(first + per_page, len(found))}",
+            width=140,
+        )
+    if not found:
+        notice("No concept or category contains that text.")
+        st.stop()
+    return found[start : start + per_page]

@@ -256,9 +256,7 @@ def test_a_pattern_shows_the_signal_where_the_weights_also_show_noise(linear, tm
         "linear", 1
     )
     weights = np.linalg.norm(result.trust["weight_map"], axis=1)
-    pattern = np.linalg.norm(
-        activation_patterns(result, read_evoked(result.study, "sub-01")), axis=1
-    )
+    pattern = np.linalg.norm(activation_patterns(result, read_evoked(result)), axis=1)
     assert weights[1] > 0.7 * weights[0]
     assert pattern[1] < 0.5 * pattern[0]
 
@@ -300,3 +298,12 @@ def test_drawn_trials_are_real_ones_and_their_shortcut_is_their_mean():
     )
     assert np.abs(copied.data).max() < 10
     np.testing.assert_allclose(averaged.averaged(), copied.averaged(), atol=1e-6)
+
+
+def test_each_method_keeps_the_eeg_that_it_read(small, linear, tmp_path):
+    for name, channels in (("back", "O1,Oz"), ("top", "P3,Pz"), ("again", "O1,Oz")):
+        study = eegsight.run(
+            "linear", small, tmp_path / "out", name=name, settings=linear | {"channels": channels}
+        )
+    found = [read_evoked(study.result(name, 1)).channels for name in study.methods]
+    assert (found, len(study.manifest.evoked)) == ([["O1", "Oz"], ["P3", "Pz"], ["O1", "Oz"]], 2)

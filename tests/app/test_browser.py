@@ -157,7 +157,7 @@ def test_captions_stay_text(small, brief, tmp_path, page):
 
 def test_an_upload_is_decoded_without_pytorch(demo, page, tmp_path):
     study = eegsight.open_study(DEMO)
-    evoked = read_evoked(study, "sub-01")
+    evoked = read_evoked(study.result(study.methods[0], 1))
     np.savez(
         path := tmp_path / "mine.npz",
         data=evoked.data[:3],

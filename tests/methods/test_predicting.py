@@ -195,3 +195,20 @@ def test_imported_features_need_no_model_and_predict_needs_no_pytorch(
     swapped = ",".join(files["img_features"].split(",")[::-1])
     with pytest.raises(EEGSightError, match=r"30 rows.*240 pictures"):
         eegsight.run("linear", planted, tmp_path / "other", settings={"clip_features": swapped})
+
+
+def test_a_band_is_filtered_over_the_span_that_training_saw(planted, epochs, tiny, tmp_path):
+    settings = {
+        "clip_model": tiny["clip_model"],
+        "vae": False,
+        "band": "delta",
+        "window": np.array([0, 0.4]),
+    }
+    result = eegsight.run("linear", planted, tmp_path, subjects=1, settings=settings).result(
+        "linear", 1
+    )
+    longer = np.pad(epochs, [(0, 0)] * 3 + [(30, 30)], constant_values=9)
+    found = eegsight.predict(tmp_path, longer, **(LABELS | {"tmin": -0.5}))
+    np.testing.assert_allclose(found.latents["clip"], result.latents("anchor"), atol=1e-4)
+    with pytest.raises(EEGSightError, match=r"reads -0.2 to 0.8 s"):
+        eegsight.predict(tmp_path, epochs[..., 20:60], **(LABELS | {"tmin": 0}))

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -175,3 +176,38 @@ def test_the_regions_share_out_every_electrode_once():
     assert sorted(name for names in found.values() for name in names) == sorted(THINGS_EEG2)
     assert set(found["occipital"]) == {"O1", "Oz", "O2", "PO7", "PO3", "POz", "PO4", "PO8"}
     assert in_region("temporal", ["MLT11-1609", "MRO22", "ft9", "FC1"]) == ["MLT11-1609", "ft9"]
+
+
+def test_a_failed_or_partial_cell_hides_no_other(planted, brief, tmp_path):
+    options = {"method": "linear-contrastive", "settings": brief | {"epochs": 1}}
+    eegsight.sweep("bands", planted, tmp_path, values=["4-8", "8-13"], **options)
+    study = eegsight.sweep("bands", planted, tmp_path, values=["13-30"], subjects=1, **options)
+    sweep = read_sweep(study, "linear-contrastive", "bands")
+    assert (list(sweep.cells), len(sweep.subjects), list(sweep.skipped)) == (
+        ["4-8", "8-13"],
+        2,
+        ["13-30"],
+    )
+    (empty := tmp_path / ".empty").mkdir()
+    with pytest.raises(EEGSightError, match="could not be loaded"):
+        eegsight.sweep("backbone", planted, tmp_path, values=[empty], **options)
+    assert list(eegsight.open_study(tmp_path).manifest.methods["linear-contrastive"].sweeps) == [
+        "bands"
+    ]
+    with pytest.raises(EEGSightError, match="again with --set clip_model"):
+        eegsight.sweep("bands", planted, tmp_path, method="linear-contrastive")
+
+
+def test_a_cell_follows_the_data_that_it_alone_reads(small, brief, tmp_path):
+    shutil.copytree(small / "sub-01", small / "sub-02")
+
+    def calibrated():
+        options = {"leave_out": 1, "values": np.array([9.0]), "settings": brief | {"epochs": 1}}
+        study = eegsight.sweep("adaptation", small, tmp_path / "out", method="nice", **options)
+        return read_sweep(study, "nice-across", "adaptation").ranks["pictures"][
+            "calibrated, 0.16 min"
+        ]
+
+    before = calibrated()
+    helpers.edit_recording(small / "sub-01" / helpers.FILES["train"], lambda eeg: eeg + 50)
+    assert not np.array_equal(before, calibrated())

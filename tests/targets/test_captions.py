@@ -162,3 +162,14 @@ def test_generated_captions_equal_the_models_own_and_are_cached(
     with pytest.raises(EEGSightError, match="--overwrite"):
         eegsight.caption(tmp_path / "data", out, model=str(folder))
     assert eegsight.caption(tmp_path / "data", out, model=str(folder), overwrite=True) == written
+
+
+def test_numbers_that_could_be_rows_or_files_are_refused(stimuli, tmp_path):
+    for row, picture in enumerate(stimuli.test.ids):
+        (path := stimuli.test.folder / picture).rename(path.with_name(f"{row}.png"))
+    numbered = open_stimuli(tmp_path / "data")
+    (tmp_path / "c.json").write_text(json.dumps(list("abcdefghij")))
+    assert choose_captions(str(tmp_path / "c.json"), numbered).test == ["i", "j"]
+    (tmp_path / "c.csv").write_text("picture,caption\n" + "".join(f"{n},text\n" for n in range(10)))
+    with pytest.raises(EEGSightError, match="rows or file names"):
+        choose_captions(str(tmp_path / "c.csv"), numbered)

@@ -7,7 +7,7 @@ import numpy as np
 
 from eegsight.analysis.geometry import evenly, ward_order
 from eegsight.models.ridge import Standardizer
-from eegsight.study.reader import Result, Study
+from eegsight.study.reader import Result
 
 GROUPS = {"animal": "Animals", "food": "Food and plants", "plant": "Food and plants"}
 OTHER_GROUP = "Other objects"
@@ -32,9 +32,9 @@ class Evoked:
         return Evoked(self.data[:, rows][..., kept], names, self.times[kept], self.positions[rows])
 
 
-def read_evoked(study: Study, subject: str) -> Evoked:
-    entry = study.manifest.evoked[subject]
-    arrays = study.arrays(entry.arrays)
+def read_evoked(result: Result) -> Evoked:
+    entry = result.study.manifest.evoked[result.entry.evoked or result.subject]
+    arrays = result.study.arrays(entry.arrays)
     data = arrays["evoked"] * arrays["scale"]
     times = entry.tmin + np.arange(data.shape[-1]) / entry.sfreq
     return Evoked(data, entry.channels, times, arrays["positions"])

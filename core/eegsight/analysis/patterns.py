@@ -59,8 +59,7 @@ def rsa(results: Sequence[Result]) -> dict[str, Agreement]:
     kinds = {"Decoded latents": [directions(own, own.method.main_arm)[1] for own in results]}
     if all(own.entry.window and own.subject in own.study.manifest.evoked for own in results):
         kinds["EEG"] = [
-            read_evoked(own.study, own.subject).pick(own.entry.channels, own.entry.window).data
-            for own in results
+            read_evoked(own).pick(own.entry.channels, own.entry.window).data for own in results
         ]
     model = pairs(first.study.targets(first.method.spaces["clip"]).test)
     return {kind: noise_ceiling(np.array([*map(pairs, own)]), model) for kind, own in kinds.items()}

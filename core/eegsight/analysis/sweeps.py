@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from eegsight.analysis.retrieval import caption_ranks, distinct_captions, picture_ranks
-from eegsight.study.reader import Study, open_study
+from eegsight.study.reader import Result, Study, open_study
 from eegsight.study.schema import Cell
 
 UNCHANGED = "unchanged"
@@ -17,7 +17,7 @@ UNCHANGED = "unchanged"
 class Sweep:
     """`ranks[gallery][label]` is (participants, pictures); a gallery is `pictures` or `captions`.
 
-    The label `UNCHANGED` is the method's own result. Only participants with every cell count.
+    The label `UNCHANGED` is the method's own result. Every participant here has every cell.
     """
 
     name: str
@@ -30,13 +30,21 @@ class Sweep:
 def read_sweep(study: Study, method: str, name: str) -> Sweep:
     entries = study.manifest.methods[method].sweeps[name]
     cells = {label: cell for label, cell in entries.items() if not cell.skipped}
-    subjects: list[str] = []
+    skipped = {label: cell.skipped for label, cell in entries.items() if cell.skipped}
+    stored = {result.subject: result.sweep_arrays(name) for result in study.results(method)}
+    done = {
+        s: {n for n, c in cells.items() if f"pictures/{c.key}" in own} for s, own in stored.items()
+    }
+    # Of the cells that some participant has, the set that leaves the most results in a full table.
+    kept = max(
+        done.values(), key=lambda own: len(own) * sum(own <= other for other in done.values())
+    )
+    subjects = [subject for subject, own in done.items() if kept and kept <= own]
+    skipped |= {label: "not every participant has it yet" for label in cells if label not in kept}
+    cells = {label: cell for label, cell in cells.items() if label in kept}
     found: dict[str, dict[str, list[np.ndarray]]] = {}
-    for result in study.results(method):
-        arrays, arm = result.sweep_arrays(name), result.method.main_arm
-        if not all(f"pictures/{cell.key}" in arrays for cell in cells.values()):
-            continue
-        subjects.append(result.subject)
+    for result in (Result(study, method, subject) for subject in subjects):
+        arrays, arm = stored[result.subject], result.method.main_arm
         own = {"pictures": picture_ranks(result, arm), "captions": caption_ranks(result, arm)}
         for gallery, unchanged in own.items():
             if unchanged is not None:
@@ -44,7 +52,6 @@ def read_sweep(study: Study, method: str, name: str) -> Sweep:
                 for label, ranks in ({UNCHANGED: unchanged} | swept).items():
                     found.setdefault(gallery, {}).setdefault(label, []).append(ranks)
     stacked = {g: {label: np.array(r) for label, r in by.items()} for g, by in found.items()}
-    skipped = {label: cell.skipped for label, cell in entries.items() if cell.skipped}
     return Sweep(name, subjects, cells, stacked, skipped)
 
 

@@ -1,11 +1,13 @@
 """The methods by name, and their settings from files and `key=value` pairs."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, get_args
 
+import numpy as np
 import yaml
 from pydantic import BaseModel, ValidationError
 
@@ -28,6 +30,8 @@ METHODS = {
     "ubp": "baselines:UBP",
 }
 
+OF_THE_RUN = ("channels", "window", "sfreq", "band", "protocol", "shortlist", "resamples")
+
 
 def load_recipe(method: str) -> Recipe:
     check_choice("method", method, METHODS)
@@ -49,6 +53,11 @@ def stream_recipe(settings: TDENetSettings) -> tuple[Recipe, Settings]:
     )
     if settings.preset == "paper":  # There, TDE-Net's model is Stable UnCLIP, and no backbone.
         shared["clip_model"] = None
+    if fixed := [key for key in OF_THE_RUN if key in settings.encoder_settings]:
+        raise EEGSightError(
+            f"The stream's encoder shares TDE-Net's {fixed[0]}. Set {fixed[0]} itself, without "
+            "encoder_settings."
+        )
     single = {"teachers_alone": False} if "teachers_alone" in recipe.settings.model_fields else {}
     layers = (recipe.defaults, shared, settings.encoder_settings, single)
     return recipe, build_settings(recipe.settings, *layers)
@@ -58,7 +67,8 @@ def read_config(path: Path) -> dict[str, Any]:
     """Settings from a TOML, YAML or JSON file."""
     try:
         text = path.read_text("utf-8-sig")
-        content = tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.safe_load(text)
+        parsers: dict[str, Any] = {".toml": tomllib.loads, ".json": json.loads}
+        content = parsers.get(path.suffix.lower(), yaml.safe_load)(text)
     except (OSError, ValueError, yaml.YAMLError, RecursionError) as error:
         raise EEGSightError(
             f"The settings file {path} cannot be read ({error}). Give TOML, YAML or JSON in UTF-8."
@@ -93,8 +103,9 @@ def _merge(kind: type[BaseModel], merged: dict[str, Any], layer: Mapping[str, An
         if isinstance(group, dict) and isinstance(value, Mapping):
             merged.setdefault(key, {}).update(value)
         elif not isinstance(group, BaseModel):
-            is_unset = value in ("", "none", "null") and _may_be_none(kind, key)
-            merged[key] = None if is_unset else value
+            is_unset = isinstance(value, str) and value in ("", "none", "null")
+            plain = value.tolist() if isinstance(value, np.ndarray) else value
+            merged[key] = None if is_unset and _may_be_none(kind, key) else plain
         elif isinstance(value, Mapping):
             _merge(type(group), merged.setdefault(key, {}), value)
         else:

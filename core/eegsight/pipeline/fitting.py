@@ -50,6 +50,9 @@ def fit_fold(plan: Plan, fold: Fold, targets: TargetLatents) -> Outcome:
         if saving == "all" or not is_wide(k, a)
     }
     weights["amplitude"] = np.array(typical_amplitude(training.sources[0].read(average=True).data))
+    if settings.band:
+        whole = fold.test.recording.times(None, test.sfreq)
+        weights["filtered_span"] = np.array([whole[0], whole[-1] + 1 / test.sfreq])
     if preprocessing := fold.tested.participant.preprocessing:
         weights |= {f"preprocessing/{k}": a for k, a in preprocessing.to_arrays().items()}
 

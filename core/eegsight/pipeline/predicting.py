@@ -24,6 +24,7 @@ from eegsight.methods.registry import build_settings, load_recipe
 from eegsight.models.metrics import unit_rows
 from eegsight.pipeline.planning import stored_settings
 from eegsight.pipeline.selection import filtered
+from eegsight.pipeline.workspace import user_layers
 from eegsight.study.reader import Result, Study, open_study
 from eegsight.targets.extraction import Extractor, extract_together
 
@@ -94,8 +95,9 @@ class Model:
             stored_settings(result.study.manifest, result.name),
         )
         self.result, self.device, self._amplitude = result, device, float(weights["amplitude"])
+        self._filtered_span = weights.get("filtered_span", np.zeros(2)).tolist()
         self._settings = build_settings(recipe.settings, stored)
-        self._own_models = build_settings(recipe.settings, stored, settings or {})
+        self._own_models = build_settings(recipe.settings, stored, *user_layers(None, settings))
         n_times = round((entry.window[1] - entry.window[0]) * entry.sfreq)
         self.sensors = Sensors(
             tuple(entry.channels), np.zeros((len(entry.channels), 3)), n_times, entry.sfreq
@@ -193,18 +195,22 @@ class Model:
         find_rows(
             electrode_rows(given.channels, "The data"), sensors.channels, "The data", option=""
         )
+        start, stop = self._filtered_span if band else window  # A filter must see what it saw then.
         end, slack = given.tmin + given.data.shape[-1] / given.sfreq, 0.5 / sensors.sfreq
         trials = None
-        if given.sfreq > sensors.sfreq - 1e-3 and given.tmin < window[0] + slack < end:
-            on_grid = (window[0] - slack, window[1] - slack)  # The nearest samples, if shifted.
-            trials = given.select(sensors.channels, None if band else on_grid, sfreq=sensors.sfreq)
-            trials = filtered(trials, band, on_grid) if band else trials
-        if trials is None or trials.data.shape[-1] != sensors.n_times:
-            raise EEGSightError(
-                f"The model reads {window[0]:g} to {window[1]:g} s at {sensors.sfreq:g} Hz, but "
-                f"the data covers {given.tmin:g} to {end:g} s at {given.sfreq:g} Hz. Give epochs "
-                "that cover that window, at that rate or faster."
+        if given.sfreq > sensors.sfreq - 1e-3 and given.tmin < start + slack < end:
+            # The slack takes the nearest samples, where theirs lie between the model's.
+            trials = given.select(
+                sensors.channels, (start - slack, stop - slack), sfreq=sensors.sfreq
             )
+        if trials is None or trials.data.shape[-1] != round((stop - start) * sensors.sfreq):
+            raise EEGSightError(
+                f"The model reads {start:g} to {stop:g} s at {sensors.sfreq:g} Hz, but the data "
+                f"covers {given.tmin:g} to {end:g} s at {given.sfreq:g} Hz. Give epochs that cover "
+                "that window, at that rate or faster."
+            )
+        if band:
+            trials = filtered(trials, band, (window[0] - slack, window[1] - slack))
         ratio = typical_amplitude(trials.data) / self._amplitude if self._amplitude else 1
         if not 1 / UNIT_TOLERANCE < ratio < UNIT_TOLERANCE:
             raise EEGSightError(

@@ -135,10 +135,10 @@ def _fit(workspace: Workspace, subject: str) -> None:
     fold, entry, overwrite = plan.folds[subject], plan.describe(), workspace.request.overwrite
     if not writer.is_finished(name, entry, subject, fold.fingerprint, overwrite):
         log.info("Fitting for %s", subject)
-        _add_evoked(writer, fold.tested, plan.settings.precision)
-        writer.add_result(
-            name, entry, subject, fit_fold(plan, fold, workspace.latents(plan)), overwrite
-        )
+        outcome = fit_fold(plan, fold, workspace.latents(plan))
+        key = _add_evoked(writer, fold.tested, plan.settings.precision)
+        outcome.entry.evoked = None if key == subject else key
+        writer.add_result(name, entry, subject, outcome, overwrite)
 
 
 def _decode(workspace: Workspace, subject: str) -> None:
@@ -146,14 +146,12 @@ def _decode(workspace: Workspace, subject: str) -> None:
     add_vae_decodes(result, plan.targets.spaces["vae"], plan.device)
 
 
-def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
+def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> str:
+    """Returns its key. Methods with other data or electrodes each keep their own."""
     test = checked.participant.test
-    stored = Study(writer.path).manifest.evoked.get(checked.name)
-    if stored and (
-        stored.fingerprint == checked.test_fingerprint
-        or len(stored.channels) > len(checked.electrodes)
-    ):
-        return
+    for key, stored in Study(writer.path).manifest.evoked.items():
+        if key.startswith(checked.name) and stored.fingerprint == checked.test_fingerprint:
+            return key
     evoked = test.read(checked.electrodes, average=True).averaged()
     scale = np.abs(evoked).max() or np.float32(1)  # Volts would underflow half precision.
     arrays = {
@@ -161,7 +159,7 @@ def _add_evoked(writer: StudyWriter, checked: Checked, precision: str) -> None:
         "scale": np.array([scale]),
         "positions": seen_from_above(test.directions(checked.electrodes)),
     }
-    writer.add_evoked(
+    return writer.add_evoked(
         checked.name,
         arrays,
         channels=checked.electrodes,

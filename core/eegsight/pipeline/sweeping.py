@@ -70,6 +70,7 @@ def sweep(
     values
         In place of the sweep's own. `backbone` and `captions` have none.
     """
+    values = None if values is None else np.asarray(values, object).tolist()
     kinds, out = sweeps.members(kind, values), absolute(out)
     protocol = protocol or ("across" if kind == "adaptation" else None)
     given = user_layers(config, settings, preset=preset, protocol=protocol)
@@ -86,10 +87,6 @@ def sweep(
         tested = running.choose_folds(workspace.plan, leave_out)
         planned = {each: _plan_cells(workspace, each, values) for each in kinds}
         running.execute(workspace, runner, tested)
-        with changing(out) as manifest:
-            for each, cells in planned.items():
-                entries = {label: cell.entry for label, cell in cells.items()}
-                manifest.methods[name].sweeps.setdefault(each, {}).update(entries)
         if todo := dict(_jobs(workspace, planned, tested)):
             folds = [workspace.plan.folds[subject] for subject in tested]
             memory = check_room(folds, workspace.plan.targets.views, out, is_local=not scheduler)
@@ -101,6 +98,7 @@ def sweep(
 class PlannedCell:
     entry: Cell
     changes: dict[str, Any]
+    fingerprints: dict[str, str]  # Of each participant's data, which a cell can read more of.
 
 
 def _find_method(
@@ -112,6 +110,14 @@ def _find_method(
     name = name or (method if is_named else default_name(method, asked))
     if name not in methods:
         return name, method, {"vae": False} if method == "linear" else {}
+    views = [manifest.spaces[key].space for key in methods[name].spaces.values()]
+    for space in (*views, *methods[name].views.values()):
+        setting = "clip_features" if space.kind == "imported" else space.setting
+        if space.weights and setting not in asked:
+            raise EEGSightError(
+                f"{name} was run with a local {space.model}, and a study keeps no paths. "
+                f"Give it again with --set {setting}=…"
+            )
     unchanged = {"decode": False} if methods[name].recipe == "linear" else {}
     return name, methods[name].recipe, stored_settings(manifest, name) | unchanged
 
@@ -134,45 +140,64 @@ def _plan_cells(
             plan = workspace.plan_with(changes)
         except UnavailableError as error:
             log.warning("Leaving out %s. %s", label, error)
-            entry = Cell(key="", settings=shown, skipped=error.reason)
+            entry, folds = Cell(key="", settings=shown, skipped=error.reason), {}
         else:
             n_captions = len(set(c.test)) if (c := plan.targets.captions) else None
             key = digest(plan.describe().model_dump(mode="json", exclude={"versions"}))
-            entry = Cell(key=key, settings=shown, n_captions=n_captions)
-        planned[label] = PlannedCell(entry, changes)
+            entry, folds = Cell(key=key, settings=shown, n_captions=n_captions), plan.folds
+        planned[label] = PlannedCell(entry, changes, {s: f.fingerprint for s, f in folds.items()})
     if all(cell.entry.skipped for cell in planned.values()):
         raise EEGSightError(f"This data has none of the {kind} sweep's cells. Give other --values.")
     return planned
 
 
 def _jobs(
-    workspace: Workspace, planned: Mapping[str, Mapping[str, PlannedCell]], subjects: list[str]
-) -> Iterator[tuple[str, tuple[str, str, dict[str, Any]]]]:
+    workspace: Workspace, planned: Mapping[str, dict[str, PlannedCell]], subjects: list[str]
+) -> Iterator[tuple[str, tuple[str, str, dict[str, PlannedCell], list[str]]]]:
     """A job for each network that the study lacks; a participant's linear cells are one job."""
     study = Study(workspace.request.out)
     for subject, (kind, cells) in ((s, own) for s in subjects for own in planned.items()):
-        done = study.result(workspace.name, subject).sweep_arrays(kind)
-        missing = {
-            label: {cell.entry.key: cell.changes}
+        result = study.result(workspace.name, subject)
+        done, listed = result.sweep_arrays(kind), result.method.sweeps.get(kind, {})
+        missing = [
+            label
             for label, cell in cells.items()
-            if not cell.entry.skipped and f"pictures/{cell.entry.key}" not in done
-        }
+            if not cell.entry.skipped
+            and (
+                label not in listed
+                or listed[label].key != cell.entry.key
+                or bytes(done.get(f"data/{cell.entry.key}", b"")).decode()
+                != cell.fingerprints[subject]
+            )
+        ]
+        groups = {label: [label] for label in missing}
         if missing and isinstance(workspace.plan.settings, LinearSettings):
-            missing = {"all cells": {k: v for own in missing.values() for k, v in own.items()}}
-        for label, own in missing.items():
-            yield f"Sweeping {kind} for {subject}, {label}", (subject, kind, own)
+            groups = {"all cells": missing}
+        for title, labels in groups.items():
+            yield f"Sweeping {kind} for {subject}, {title}", (subject, kind, cells, labels)
 
 
-def _add_cells(workspace: Workspace, subject: str, kind: str, cells: Mapping[str, Any]) -> None:
+def _add_cells(
+    workspace: Workspace, subject: str, kind: str, cells: dict[str, PlannedCell], labels: list[str]
+) -> None:
+    """A cell is listed only once it has ranks, and in the order asked for, whichever ends first."""
     new: Arrays = {}
-    for key, changes in cells.items():
-        for gallery, found in score_cell(workspace, workspace.plan_with(changes), subject, kind):
-            new[f"{gallery}/{key}"] = found.astype(np.int32)
+    for cell in map(cells.__getitem__, labels):
+        new[f"data/{cell.entry.key}"] = np.frombuffer(cell.fingerprints[subject].encode(), np.uint8)
+        for gallery, found in score_cell(
+            workspace, workspace.plan_with(cell.changes), subject, kind
+        ):
+            new[f"{gallery}/{cell.entry.key}"] = found.astype(np.int32)
     out, name = workspace.request.out, workspace.name
     with changing(out) as manifest:
-        arrays = Study(out).result(name, subject).sweep_arrays(kind) | new
-        file = store_arrays(out, f"{name}-{subject}-{kind}", arrays)
-        manifest.methods[name].results[subject].sweeps[kind] = file
+        method, arrays = manifest.methods[name], Study(out).result(name, subject).sweep_arrays(kind)
+        method.results[subject].sweeps[kind] = store_arrays(
+            out, f"{name}-{subject}-{kind}", arrays | new
+        )
+        listed = method.sweeps.get(kind, {})
+        listed |= {n: c.entry for n, c in cells.items() if n in labels or c.entry.skipped}
+        order = [*(label for label in listed if label not in cells), *cells]
+        method.sweeps[kind] = {label: listed[label] for label in order if label in listed}
 
 
 def score_cell(

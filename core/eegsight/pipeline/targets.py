@@ -51,6 +51,11 @@ class Targets:
                 raise EEGSightError(
                     "This method encodes blurred pictures itself. Leave out clip_features."
                 )
+            if settings.clip_model or getattr(settings, "captions", None):
+                raise EEGSightError(
+                    "clip_features replaces the picture and text model, so clip_model and captions "
+                    "would have no effect. Give one or the other."
+                )
             self.imported["clip"] = read_features(settings.clip_features, self.train, self.test)
             self.views["clip"] = self.imported["clip"].space
         self.captions: Captions | None = None
@@ -78,7 +83,8 @@ class Targets:
         elif settings.objective.text_alpha:
             raise EEGSightError(
                 "Imported picture features come without a text model. Give the same model's "
-                "--set text_features=TRAIN,TEST, or drop the text loss with --set text_alpha=0."
+                "--set text_features=TRAIN,TEST, or drop the text loss with --set text_alpha=0. "
+                "For TDE-Net's stream_encoder, put encoder_settings. before either."
             )
 
     @property

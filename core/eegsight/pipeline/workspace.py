@@ -95,8 +95,11 @@ def located(key: str, value: Any) -> Any:
         return value
     if name.endswith("_features") and value not in ("", "none"):
         files = str(value).split(",") if isinstance(value, str | Path) else value
+        if not all(isinstance(file, str | Path) for file in files):
+            raise EEGSightError(f"{name} takes two files. Save the arrays with np.save first.")
         return [str(absolute(str(file).strip())) for file in files]
-    return str(absolute(str(value))) if value and absolute(str(value)).exists() else value
+    is_path = isinstance(value, Path) or (value and absolute(str(value)).exists())
+    return str(absolute(str(value))) if is_path else value
 
 
 def absolute(path: str | Path) -> Path:

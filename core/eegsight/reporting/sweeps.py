@@ -68,7 +68,7 @@ def _cells(result: Result, sweep: Sweep) -> Iterator[Exhibit]:
             aid + skipped,
             figure,
         )
-    if sweep.name == "regions" and can_be_mapped(evoked := read_evoked(study, result.subject)):
+    if sweep.name == "regions" and can_be_mapped(evoked := read_evoked(result)):
         yield Exhibit("regions", "The regions", "By electrode name.", regions_figure(evoked))
     ranks = {
         label: dict(zip(sweep.subjects, own, strict=True))

@@ -39,7 +39,7 @@ def design(result: Result) -> Iterator[Exhibit]:
         yield Exhibit("pipeline", "Pipeline", aid, pipeline_figure(stages))
     if entry.window is None or result.subject not in result.study.manifest.evoked:
         return
-    evoked = read_evoked(result.study, result.subject)
+    evoked = read_evoked(result)
     if can_be_mapped(evoked):
         aid = f"The method reads {len(entry.channels)} electrodes: {', '.join(entry.channels)}."
         yield Exhibit("electrodes", "Electrodes", aid, electrodes_figure(evoked, entry.channels))
@@ -147,7 +147,7 @@ def brain(result: Result) -> Iterator[Exhibit]:
     entry = result.entry
     if entry.window is None or result.subject not in result.study.manifest.evoked:
         return
-    used = read_evoked(result.study, result.subject).pick(entry.channels, entry.window)
+    used = read_evoked(result).pick(entry.channels, entry.window)
     if pcc_spaces(result):
         yield Exhibit(
             "eeg-patterns",

@@ -228,7 +228,7 @@ def weights_and_patterns(result: Result) -> Iterator[Exhibit]:
     entry = result.entry
     if entry.window is None or result.subject not in result.study.manifest.evoked:
         return
-    used = read_evoked(result.study, result.subject).pick(entry.channels, entry.window)
+    used = read_evoked(result).pick(entry.channels, entry.window)
     if not can_be_mapped(used):
         return
     rows, maps = [entry.channels.index(name) for name in used.channels], {}

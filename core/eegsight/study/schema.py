@@ -52,6 +52,7 @@ class ResultEntry(Entry):
     fitted_on: list[str] = []
     notes: list[str] = []
     arrays: File | None = None
+    evoked: str | None = None  # Its key in the manifest, unless that is the participant's name.
     trust: File | None = None
     weights: File | None = None
     decodes: dict[str, DecodeEntry] = {}

@@ -83,16 +83,16 @@ class StudyWriter:
         if stored is None:
             return False
         if differences := _differences(stored, method):
-            conflict = f"other settings ({listing(differences)})"
+            conflict, lost = f"other settings ({listing(differences)})", list(stored.results)
         elif subject in stored.results and stored.results[subject].fingerprint != fingerprint:
-            conflict = f"other data for {subject}"
+            conflict, lost = f"other data for {subject}", [subject]
         else:
             return subject in stored.results
         if overwrite:
             return False
         raise EEGSightError(
             f"{self.path} already holds {name} with {conflict}. Keep both with --name or another "
-            "--out, or replace it with --overwrite."
+            f"--out, or pass --overwrite, which discards its results for {listing(lost, 12)}."
         )
 
     def add_space(
@@ -103,11 +103,15 @@ class StudyWriter:
             file = store_arrays(self.path, f"targets-{space.kind}", arrays)
             manifest.spaces.setdefault(key, SpaceEntry(space=space, shape=shape, arrays=file))
 
-    def add_evoked(self, subject: str, arrays: Arrays, **description: object) -> None:
+    def add_evoked(self, subject: str, arrays: Arrays, **description: object) -> str:
+        """Returns the key, which is the participant's name unless other data has that."""
         with self._change() as manifest:
             file = store_arrays(self.path, f"evoked-{subject}", arrays)
-            manifest.evoked[subject] = EvokedEntry.model_validate({**description, "arrays": file})
-            manifest.evoked = dict(sorted(manifest.evoked.items()))
+            entry = EvokedEntry.model_validate({**description, "arrays": file})
+            is_free = manifest.evoked.get(subject, entry).fingerprint == entry.fingerprint
+            key = subject if is_free else f"{subject} {entry.fingerprint}"
+            manifest.evoked = dict(sorted((manifest.evoked | {key: entry}).items()))
+        return key
 
     def add_result(
         self,

@@ -13,6 +13,7 @@ from eegsight.data.tables import read_table
 from eegsight.errors import EEGSightError, listing
 
 CONCEPT = "concept"
+POSITION = "\0"  # Before a place in a list, which cannot be a file's name.
 MAX_CAPTION_CHARACTERS = 2000
 MAX_JSON_BYTES = 200 << 20
 COLUMNS = {
@@ -78,7 +79,8 @@ def _pairs(content: Any, first_row: int) -> Iterator[tuple[str, str]]:
         raise ValueError("it holds neither an object nor a list")
     entries = content.items() if isinstance(content, dict) else enumerate(content)
     for key, value in entries:
-        key = str(int(key) + first_row) if str(key).isdecimal() else key
+        if isinstance(key, int) or key.isdecimal():
+            key = f"{POSITION * isinstance(key, int)}{int(key) + first_row}"
         if isinstance(value, dict):
             fields = {_plain(name): field for name, field in value.items()}
             picture, concept, value = (
@@ -99,6 +101,15 @@ def _match(
     source: str, origin: str, pairs: list[tuple[str, str]], splits: Mapping[str, PictureSet]
 ) -> Captions:
     """A key is a path's end, a file name, a concept or a row number, and in that order of rank."""
+    stems = (
+        PurePosixPath(picture).stem for pictures in splits.values() for picture in pictures.ids
+    )
+    if any(key.isdecimal() for key, _ in pairs) and any(stem.isdecimal() for stem in stems):
+        raise EEGSightError(
+            f"The numbers in {origin} could be rows or file names. Name each picture by its path, "
+            "with the suffix."
+        )
+    pairs = [(key.removeprefix(POSITION), caption) for key, caption in pairs]
     given: dict[str, set[str]] = defaultdict(set)
     for key, caption in pairs:
         parts = _plain(key).split("/")

@@ -10,9 +10,10 @@ import torch
 from PIL import Image
 
 from eegsight.errors import EEGSightError
-from eegsight.fast_ops import with_folded_norms, with_token_linears
+from eegsight.fast_ops import with_token_linears
 from eegsight.targets import cn_clip
 from eegsight.targets.blur import blurred
+from eegsight.targets.resnet import quickened
 from eegsight.targets.spaces import TEXT, UNCLIP, LatentSpace
 
 CAPTIONS_PER_BATCH = 64
@@ -94,10 +95,6 @@ def _placed(model: Any, device: str, channels_last: bool = True) -> Any:
     )
 
 
-def _quickened(tower: Any) -> Any:
-    return with_folded_norms(tower) if type(tower).__name__ == "ModifiedResNet" else tower
-
-
 def _hub_or_folder(space: LatentSpace) -> str:
     return f"{'local-dir' if space.folder else 'hf-hub'}:{space.source}"
 
@@ -114,7 +111,7 @@ def _open_clip(space: LatentSpace, device: str) -> Encoder:
         name, tag or None, force_quick_gelu=quick
     )
     if space.layer != TEXT:
-        return Encoder(prepare, _placed(_quickened(model.visual), device))
+        return Encoder(prepare, _placed(quickened(model.visual), device))
     model, tokenize = _placed(model, device), open_clip.get_tokenizer(name)
 
     def encode(tokens: torch.Tensor) -> torch.Tensor:
@@ -136,7 +133,7 @@ def _cn_clip(space: LatentSpace, device: str) -> Encoder:
         text = cn_clip.TextTower(space)
         return Encoder(text.tokenize, _placed(text, device), CAPTIONS_PER_BATCH)
     model, prepare = cn_clip.image_tower(space)
-    return Encoder(prepare, _placed(_quickened(model), device))
+    return Encoder(prepare, _placed(quickened(model), device))
 
 
 def _dinov2(space: LatentSpace, device: str) -> Encoder:
