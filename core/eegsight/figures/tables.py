@@ -24,6 +24,8 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "✓": r"$\surd$",
+        "ρ": r"$\rho$",
         "±": r"$\pm$",
         "×": r"$\times$",
         "−": "$-$",

@@ -18,6 +18,8 @@ from eegsight.pipeline.targets import TargetLatents
 from eegsight.study.schema import ResultEntry
 from eegsight.study.writer import Outcome
 
+PREPROCESSING_STEPS = {"highpass", "lowpass", "baseline", "bads", "reference", "reject", "whiten"}
+
 
 def fit_fold(plan: Plan, fold: Fold, targets: TargetLatents) -> Outcome:
     settings, training = plan.settings, plan.training(fold, targets)
@@ -55,6 +57,9 @@ def fit_fold(plan: Plan, fold: Fold, targets: TargetLatents) -> Outcome:
         weights["filtered_span"] = np.array([whole[0], whole[-1] + 1 / test.sfreq])
     if preprocessing := fold.tested.participant.preprocessing:
         weights |= {f"preprocessing/{k}": a for k, a in preprocessing.to_arrays().items()}
+        steps = preprocessing.settings.model_dump(mode="json", include=PREPROCESSING_STEPS)
+        chosen = "; ".join(f"{k} {'off' if v in (None, False) else v}" for k, v in steps.items())
+        notes.append(f"The recordings were prepared by eegsight preprocess ({chosen}).")
 
     if np.ptp(test.counts):
         notes.append(

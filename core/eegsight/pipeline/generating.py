@@ -91,7 +91,7 @@ def generate(
             if wanted is None or name in wanted:
                 decoder = Decoder(name, own[0][0], source, sampling, placement)
                 if not overwrite:
-                    _check_nothing_is_replaced(decoder, method, own)
+                    _check_nothing_is_replaced(decoder, method, study)
                 plans.append((decoder, own))
     made: list[tuple[Result, str, DecoderName, FullSize]] = [
         (result, arm, "imported", imported_pictures(result))
@@ -111,6 +111,8 @@ def generate(
             made.append((result, arm, decoder.name, kept))
             if out is not None:
                 _export(kept, Path(out).expanduser(), result, arm, decoder.name)
+        if overwrite:
+            _drop_other_settings(study.path, own[0][0].name, decoder)
         if controls:
             ceilings.append(
                 (own[0][0].name, decoder.name, _make_ceiling(decoder, own[0][0], overwrite))
@@ -180,8 +182,9 @@ def _choose(study: Study, methods: Names, arms: Names, subjects: Subjects) -> di
     return chosen
 
 
-def _check_nothing_is_replaced(decoder: Decoder, method: str, own: Chosen) -> None:
-    for result, arm in own:
+def _check_nothing_is_replaced(decoder: Decoder, method: str, study: Study) -> None:
+    """Of the whole method, since one table must not mix pictures of different settings."""
+    for result, arm in ((own, arm) for own in study.results(method) for arm in own.method.arms):
         entry = decode_entry(result, arm, decoder.name)
         if entry and not decoder.made(entry):
             other = (
@@ -191,8 +194,19 @@ def _check_nothing_is_replaced(decoder: Decoder, method: str, own: Chosen) -> No
             )
             raise EEGSightError(
                 f"The study holds {decoder.label} pictures of {method} with other settings "
-                f"({listing(other)}). Repeat those settings, or replace them with --overwrite."
+                f"({listing(other)}). Repeat those settings, or pass --overwrite, which discards "
+                "all of them."
             )
+
+
+def _drop_other_settings(study: Path, method: str, decoder: Decoder) -> None:
+    with changing(study) as manifest:
+        for result in manifest.methods[method].results.values():
+            result.decodes = {
+                name: entry
+                for name, entry in result.decodes.items()
+                if entry.decoder != decoder.name or decoder.made(entry)
+            }
 
 
 @reusing_memory()
@@ -224,8 +238,13 @@ def _make_ceiling(decoder: Decoder, result: Result, overwrite: bool) -> FullSize
         packed = pack_pictures(as_webp(job.kept.pictures))
         with changing(study) as manifest:
             file = store(study, "pictures", f"ceiling-{decoder.name}", ".zip", packed)
+            scores = entry.scores if entry and entry.pictures == file else {}
             manifest.methods[result.name].ceilings[decoder.name] = DecodeEntry(
-                decoder=decoder.name, settings=decoder.settings, weights=[], pictures=file
+                decoder=decoder.name,
+                settings=decoder.settings,
+                weights=[],
+                pictures=file,
+                scores=scores,
             )
     return job.kept
 

@@ -7,6 +7,8 @@ from eegsight.allocator import reusing_memory
 from eegsight.data.pictures import PictureSet
 from eegsight.data.stimuli import open_test_stimuli
 from eegsight.decode.stored import DECODER_LABELS, decode_entry, decode_name
+from eegsight.files import file_digest
+from eegsight.image_metrics.catalogue import METRICS
 from eegsight.image_metrics.scorer import Scorer
 from eegsight.progress import log
 from eegsight.study.change import changing, store_arrays
@@ -40,6 +42,13 @@ class StudyScorer:
             originals(study).copy_from(stimuli.test)
         truth, self.truth_is_copied = originals(study).or_copies(study.test.pictures)
         self.scorer = Scorer(truth, metrics, protocol, device, weights)
+        own = {metric: Path(path).expanduser() for metric, path in (weights or {}).items()}
+        self.weights = {
+            metric: file_digest(path) if path.is_file() else path.name
+            for metric in self.scorer.metrics
+            for name, path in own.items()
+            if METRICS[metric].network in (name, name in METRICS and METRICS[name].network)
+        }
         self.path, self.saw_copies = study.path, False
 
     def score(
@@ -81,7 +90,9 @@ class StudyScorer:
         if stored := entry.scores.get(protocol):
             file = study.arrays(stored.arrays)
             values, from_copies = {name: file[name] for name in file.names}, {*stored.from_copies}
-        done = values.keys() if is_copied else values.keys() - from_copies
+        done = set(values) if is_copied else values.keys() - from_copies
+        used = dict(stored.weights) if stored else {}
+        done -= {metric for metric, key in self.weights.items() if used.get(metric) != key}
         lacking = (
             m
             for m in self.scorer.metrics
@@ -104,7 +115,9 @@ class StudyScorer:
             if current and current.pictures == entry.pictures:  # Else another job replaced them.
                 arrays = store_arrays(study.path, f"images-{title}", values)
                 current.scores[protocol] = ImageScores(
-                    arrays=arrays, from_copies=sorted(from_copies)
+                    arrays=arrays,
+                    from_copies=sorted(from_copies),
+                    weights=used | {m: self.weights[m] for m in pending if m in self.weights},
                 )
 
     def report(self) -> None:

@@ -1,11 +1,11 @@
 """Whether a run fits in this machine's memory and disk."""
 
-import shutil
 from pathlib import Path
 
 import psutil
 
 from eegsight.cache import cache_root
+from eegsight.data.disk import free_bytes
 from eegsight.errors import EEGSightError
 from eegsight.methods.network_settings import NetworkSettings
 from eegsight.pipeline.folds import Fold
@@ -37,9 +37,8 @@ def check_room(
             "Use fewer channels, a shorter window, a lower sfreq or batch size, or --preset laptop."
         )
     for folder in (out, cache_root()):
-        existing = next(p for p in (folder.absolute(), *folder.absolute().parents) if p.exists())
         needed = study if folder is out else targets
-        if shutil.disk_usage(existing).free < needed:
+        if free_bytes(folder) < needed:
             raise EEGSightError(
                 f"{folder} needs {needed / 1e9:.1f} GB, and its disk has less free. "
                 "Free some space, or choose another --out or EEGSIGHT_CACHE."

@@ -34,7 +34,7 @@ def data(result: Result) -> Iterator[str]:
         if band := result.method.settings.get("band"):
             rate += " and filtered from {:g} to {:g} Hz".format(*band)
         yield (
-            f"The input was {_either(len(r.entry.channels) for r in results)} electrodes from "
+            f"The input was {_either(len(r.entry.channels) for r in results)} channels from "
             f"{start} to {stop} ms after picture onset{rate}."
         )
     if repetitions := _either(r.entry.repetitions for r in results if r.entry.repetitions):

@@ -12,6 +12,7 @@ class ImageScores(Entry):
 
     arrays: File
     from_copies: list[str] = []  # Metrics that saw the study's compressed copies of pictures.
+    weights: dict[str, str] = {}  # Per metric, a digest of the user's own weights.
 
 
 class DecodeEntry(Entry):
