@@ -31,17 +31,21 @@ async function previewEnds({ image, side, low, high }) {
   );
 }
 
-async function loadFrame({ rowsPerFile, thumbnails }, result, row) {
+async function addPictures(nearest, pictureOf) {
+  const rows = [...new Set(nearest.rows.flat())];
+  const pairs = rows.map(async (row) => [row, await pictureOf(row)]);
+  nearest.pictures = Object.fromEntries(await Promise.all(pairs));
+}
+
+async function loadFrame({ rowsPerFile, trainingRowsPerFile, thumbnails }, result, row) {
   const [part, place] = [Math.floor(row / rowsPerFile), row % rowsPerFile];
-  const [{ frames, training }, seen] = await Promise.all(
-    [`${result}-${part}`, `seen-${part}`].map(load),
-  );
+  const [frames, seen] = await Promise.all([`${result}-${part}`, `seen-${part}`].map(load));
   const frame = structuredClone(frames[place]);
   const { clip, vae } = frame.spaces;
-  for (const [nearest, pictures] of [[clip.matches, thumbnails], [clip.neighbours, training]]) {
-    if (!nearest) continue;
-    nearest.pictures = Object.fromEntries(nearest.rows.flat().map((own) => [own, pictures[own]]));
-  }
+  const training = async (own) =>
+    (await load(`training-${Math.floor(own / trainingRowsPerFile)}`))[own];
+  await addPictures(clip.matches, (own) => thumbnails[own]);
+  if (clip.neighbours) await addPictures(clip.neighbours, training);
   if (vae) vae.ends = await previewEnds(vae);
   return { ...frame, seen: seen[place] };
 }

@@ -30,7 +30,8 @@ figure { margin: 0 !important; text-align: center; overflow-wrap: anywhere; }
 figure img, .blank { width: 100%; margin: 0 !important; aspect-ratio: 1; border-radius: 8px; }
 .blank { display: grid; place-items: center; background: #8a8f9822; }
 .matches { max-width: 620px; }
-.badge { padding: 2px 10px; border-radius: 1rem; font-size: 14px; background: #e69f0044; }
+.badge { padding: 2px 10px; border-radius: 1rem; font-size: 14px; background: #0072b233; }
+.badge.simulated { background: #e69f0044; }
 .gradio-container { max-width: 1100px !important; margin: auto; }
 """
 
@@ -80,12 +81,11 @@ def show(participant: int, row: int, vae: float, clip: float, made: bytes | None
     )
 
 
-def generate(participant: int, row: int, vae: float, clip: float) -> str:
+def generate(participant: int, row: int, vae: float, clip: float) -> None:
     wanted = participant, row, by_space(vae, clip)
     try:
         if screen.kept(*wanted) is None:  # A picture that exists costs no visitor any GPU time.
             run_decoder(*wanted)
-        picture = screen.kept(*wanted)
     except Exception as error:
         if (message := explain(error)) is None:
             raise
@@ -93,7 +93,13 @@ def generate(participant: int, row: int, vae: float, clip: float) -> str:
         if "SPACE_ID" in os.environ:  # The cause may name the server's paths.
             message = "The picture could not be generated. The Space's log says why."
         raise gr.Error(escape(message), print_exception=False) from None
-    return show(participant, row, vae, clip, picture and to_webp(picture, SHOWN_SIDE, 90))
+
+
+def show_generated(participant: int, row: int, vae: float, clip: float) -> str:
+    """For the values that are set now, which may have changed while the decoder ran."""
+    picture = screen.kept(participant, row, by_space(vae, clip))
+    made = None if picture is None else to_webp(picture, SHOWN_SIDE, 90)
+    return show(participant, row, vae, clip, made)
 
 
 def slider(space: str) -> Any:
@@ -108,7 +114,7 @@ origin = screen.study.manifest.origin
 with gr.Blocks(title=escape(screen.texts["title"]), analytics_enabled=False) as demo:
     gr.HTML(
         f"<h1>{escape(screen.texts['title'])} "
-        f'<span class="badge">{origin.capitalize()} EEG</span></h1>',
+        f'<span class="badge {origin}">{origin.capitalize()} EEG</span></h1>',
         padding=False,
     )
     with gr.Row():
@@ -135,7 +141,7 @@ with gr.Blocks(title=escape(screen.texts["title"]), analytics_enabled=False) as 
         trigger_mode="always_last",
         concurrency_limit=4,
     )
-    button.click(generate, inputs, view)
+    button.click(generate, inputs, show_progress_on=view).success(show_generated, inputs, view)
 
 if __name__ == "__main__":
     fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}

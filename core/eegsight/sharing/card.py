@@ -35,7 +35,7 @@ def included(copy: Study, kind: str, policy: Policy) -> list[str]:
     subjects = ", ".join(sorted({result.subject for result in results}))
     shown = ", in figures" * (kind == "static")
     ceilings = policy.pictures and any(m.ceilings for m in manifest.methods.values())
-    latents = " with their true latents" * (kind != "static") + " and ceiling decodes" * ceilings
+    latents = ", their true latents" * (kind != "static") + ", ceiling decodes" * ceilings
     lines = {
         f"Results of {', '.join(copy.methods)}, for {subjects}": True,
         "Latents predicted from the EEG": kind != "static",
@@ -80,11 +80,10 @@ def card(
     }
     if kind == "gradio":
         front |= {"sdk_version": version("gradio"), "python_version": ZERO_GPU_PYTHON}
-    front |= {
-        "static": {"app_file": "index.html"},
-        "docker": {"app_port": PORT},
-        "gradio": {"app_file": "app.py"},
-    }[kind]
+    if kind == "docker":
+        front["app_port"] = PORT
+    else:
+        front["app_file"] = "app.py" if kind == "gradio" else "index.html"
     lists = "".join(
         f"## {heading}\n\n" + "".join(f"- {_plain(line)}\n" for line in lines) + "\n"
         for heading, lines in sections.items()

@@ -9,7 +9,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from eegsight.analysis.fusion import ranks_by_alpha, scores_by_alpha
-from eegsight.cache import to_bytes
+from eegsight.cache import Arrays, to_bytes
 from eegsight.data.pictures import open_picture
 from eegsight.decode.decoders import Decoder, Job, Placement, usable_decoders
 from eegsight.decode.nearest import best_columns
@@ -25,7 +25,7 @@ SHOWN_SIDE = 768
 
 def write_screen(study: Study, method: str, out: Path, title: str, credit: str) -> None:
     """Rankings at every α are stored, as the export may lack the true latents that give them."""
-    arrays = {}
+    arrays: Arrays = {}
     for number, result in enumerate(study.results(method)):
         targets = result.targets("clip")
         scores = scores_by_alpha(result, unit_rows(targets.test, targets.mean))

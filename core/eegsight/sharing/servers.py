@@ -13,8 +13,9 @@ from eegsight.installation import PACKAGE, app_folder
 
 PORT = 7860
 STUDY = "study"
-# The newest that ZeroGPU offers.
-ZERO_GPU_PYTHON, ZERO_GPU_PINS = "3.12.12", {"torch": "2.11.0", "torchvision": "0.26.0"}
+ZERO_GPU_PYTHON = "3.12.12"
+# The newest PyTorch that ZeroGPU offers, and the newest Pydantic that Gradio's extras accept.
+ZERO_GPU_PINS = {"torch": "2.11.0", "torchvision": "0.26.0", "pydantic": "2.12.5"}
 DOCKERFILE = f"""\
 FROM python:{sys.version_info.major}.{sys.version_info.minor}-slim
 RUN useradd --create-home --uid 1000 user

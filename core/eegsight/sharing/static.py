@@ -6,8 +6,7 @@ A page opened from disk may load scripts but not fetch data, so the data comes a
 import base64
 import gzip
 import json
-import shutil
-import tempfile
+from collections import defaultdict
 from html import escape
 from pathlib import Path
 from string import Template
@@ -23,32 +22,33 @@ from eegsight.figures.style import data_url
 from eegsight.installation import app_folder
 from eegsight.progress import track
 from eegsight.reporting.page import ORIGINS
-from eegsight.reporting.writing import PAGE, report
+from eegsight.sharing.web_report import write_web_report
 from eegsight.study.reader import Study
 from eegsight.study.schema import WARNING
 
-ROWS_PER_FILE = 20
+ROWS_PER_FILE, TRAINING_ROWS_PER_FILE = 20, 50
 PREVIEW_QUALITY = 85
 
 
 def write_static(study: Study, out: Path, title: str, credit: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        report(study, folder, formats=())
-        shutil.move(Path(folder, PAGE), out)
-        shutil.move(Path(folder, "tables"), out)
+    write_web_report(study, out)
     (out / "data").mkdir()
     results = [r for name in study.methods for r in study.results(name) if r.method.spaces]
     results.sort(key=lambda result: -len(result.method.fusion))
     count = len(study.test)
     parts = [range(count)[row : row + ROWS_PER_FILE] for row in range(0, count, ROWS_PER_FILE)]
+    training: dict[int, dict[str, Any]] = defaultdict(dict)  # Those that are shown, by file.
     for number, result in track(enumerate(results), "Preparing the lab", len(results)):
         lab = Lab(result)
         for part, rows in enumerate(parts):
-            _write_data(out, f"{number}-{part}", _frames(lab, rows))
+            _write_data(out, f"{number}-{part}", [_frame(lab, row, training) for row in rows])
+    for part, pictures in training.items():
+        _write_data(out, f"training-{part}", pictures)
     for part, rows in enumerate(parts):
         _write_data(out, f"seen-{part}", [data_url(study.test.pictures[row]) for row in rows])
     index = {
         "rowsPerFile": ROWS_PER_FILE,
+        "trainingRowsPerFile": TRAINING_ROWS_PER_FILE,
         "thumbnails": [
             {"image": data_url(study.test.thumbnails[row]), "label": concept}
             for row, concept in enumerate(study.test.concepts)
@@ -82,17 +82,16 @@ def write_static(study: Study, out: Path, title: str, credit: str) -> None:
     (out / "index.html").write_text(page, "utf-8")
 
 
-def _frames(lab: Lab, rows: range) -> dict[str, Any]:
-    """The lab's frames, with each picture once; `assets/static.js` puts them together again."""
-    frames, training = [lab.frame(row) for row in rows], {}
-    for frame in frames:
-        clip, vae = frame["spaces"]["clip"], frame["spaces"].get("vae")
-        del frame["seen"], clip["matches"]["pictures"]
-        if "neighbours" in clip:
-            training |= clip["neighbours"].pop("pictures")
-        if vae:
-            vae |= _compressed(vae.pop("previews"), vae["side"])
-    return {"frames": frames, "training": training}
+def _frame(lab: Lab, row: int, training: dict[int, dict[str, Any]]) -> dict[str, Any]:
+    """The lab's frame without the pictures that frames share; `assets/static.js` restores them."""
+    frame = lab.frame(row)
+    clip, vae = frame["spaces"]["clip"], frame["spaces"].get("vae")
+    del frame["seen"], clip["matches"]["pictures"]
+    for own, picture in clip.get("neighbours", {}).pop("pictures", {}).items():
+        training[int(own) // TRAINING_ROWS_PER_FILE][own] = picture
+    if vae:
+        vae |= _compressed(vae.pop("previews"), vae["side"])
+    return frame
 
 
 def _compressed(previews: str, side: int) -> dict[str, Any]:

@@ -67,7 +67,7 @@ SPACES: Mapping[str, Allowed] = {
 }
 CAPTIONS: Allowed = {"test": Holds.OTHER_CLIP}
 EVOKED: Allowed = dict.fromkeys(("evoked", "scale", "positions"), Holds.EEG)
-SWEEP: Allowed = dict.fromkeys(("pictures/*", "captions/*"), Holds.RESULTS)
+SWEEP: Allowed = dict.fromkeys(("pictures/*", "captions/*", "data/*"), Holds.RESULTS)
 IMAGE_SCORES: Allowed = {"*": Holds.RESULTS}  # One value per picture, named by its metric.
 
 
