@@ -29,6 +29,7 @@ STYLE = """
 figure { margin: 0 !important; text-align: center; overflow-wrap: anywhere; }
 figure img, .blank { width: 100%; margin: 0 !important; aspect-ratio: 1; border-radius: 8px; }
 .blank { display: grid; place-items: center; background: #8a8f9822; }
+.large { grid-auto-columns: minmax(0, 280px); }
 .matches { max-width: 620px; }
 .badge { padding: 2px 10px; border-radius: 1rem; font-size: 14px; background: #0072b233; }
 .badge.simulated { background: #e69f0044; }

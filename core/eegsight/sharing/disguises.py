@@ -14,7 +14,7 @@ ROUNDS = 4
 def name_tile(concept: str, side: int) -> bytes:
     """A WebP square with the concept's name."""
     lines = textwrap.wrap(concept, 12, max_lines=4, placeholder="…")
-    tile, font = Image.new("RGB", (side, side), "#5b6472"), ImageFont.load_default(side / 6.5)
+    tile, font = Image.new("RGB", (side, side), "#5b6472"), ImageFont.load_default(side / 7.2)
     ImageDraw.Draw(tile).multiline_text(
         (side / 2, side / 2), "\n".join(lines), "white", font, "mm", align="center"
     )
