@@ -211,3 +211,12 @@ def test_a_cell_follows_the_data_that_it_alone_reads(small, brief, tmp_path):
     before = calibrated()
     helpers.edit_recording(small / "sub-01" / helpers.FILES["train"], lambda eeg: eeg + 50)
     assert not np.array_equal(before, calibrated())
+
+
+def test_cells_reuse_the_stored_methods_fits(small, brief, tmp_path, monkeypatch):
+    settings = brief | {"epochs": 1}
+    eegsight.run("mindalign", small, tmp_path / "out", settings=settings)
+    monkeypatch.setattr("eegsight.models.training.set_rate", None)  # Any training would call it.
+    local = {"clip_model": brief["clip_model"]}
+    study = eegsight.sweep("transfer", small, tmp_path / "out", values=["all"], settings=local)
+    assert read_sweep(study, "mindalign", "transfer").subjects == ["sub-01"]

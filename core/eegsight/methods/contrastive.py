@@ -39,7 +39,7 @@ def fit(training: Training, settings: ContrastiveSettings) -> Fitted:
             for name, value in encoder.state_dict().items()
             if transfer == "all" or not name.startswith("subject_layer.")
         }
-        key = digest(key, settings.capped(settings.pretraining).model_dump())
+        key = digest(key, settings.capped(settings.pretraining).identity())
 
     def build_aligner() -> Aligner:
         aligner = Aligner(build_encoder(), width, settings.objective, len(training.concepts))

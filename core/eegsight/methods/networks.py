@@ -100,7 +100,7 @@ def align(
         curves.update(history.findings(stage))
         return network
 
-    key = digest(key, training.eeg_key, training.targets_key, settings.keep, schedule.model_dump())
+    key = digest(key, training.eeg_key, training.targets_key, settings.keep, schedule.identity())
     for stream, build in builders.items():
         named = f", {stream}" * (len(builders) > 1)
         network = networks[stream] = fit(build, examples, f"alignment{named}", digest(key, stream))

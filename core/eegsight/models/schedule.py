@@ -27,6 +27,11 @@ class Schedule(BaseModel):
     max_gradient_norm: float | None = Field(default=None, gt=0)
     patience: int | None = Field(default=None, ge=1)
 
+    def identity(self) -> dict[str, object]:
+        """For a cache key, in which a default of 0 and a stored 0.0 must not differ."""
+        values = self.model_dump().items()
+        return {k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in values}
+
     def rate_at(self, epoch: int) -> float:
         warmup = min(self.warmup_epochs, self.epochs // 4)  # Short training is not all warm-up.
         if epoch < warmup:

@@ -78,7 +78,7 @@ def train(
     checkpoints = Cache("checkpoints")
     versions = (__version__, torch.__version__)
     split = [rows.tolist() for rows in (examples, validation) if rows is not None]
-    key = digest(job.key, job.seed, job.device, schedule.model_dump(), split, versions)
+    key = digest(job.key, job.seed, job.device, schedule.identity(), split, versions)
     history, best = _restore(network, optimizer, checkpoints.get(key))
     indices, n_batches = torch.from_numpy(examples), schedule.n_batches(len(examples))
 
