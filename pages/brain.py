@@ -1,7 +1,7 @@
 import numpy as np
 import streamlit as st
 
-from eegsight.analysis.evoked import read_evoked
+from eegsight.analysis.evoked import has_evoked, read_evoked
 from eegsight.figures.brain import butterfly_figure, patterns_figure, timing_figure, windows_figure
 from eegsight.figures.scalp import can_be_mapped, electrodes_figure, scalp_figure
 from eegsight.figures.sweeps import WINDOW_KINDS
@@ -92,20 +92,25 @@ def show_windows() -> None:
         note("The linear anchor, refitted on ever longer windows. A rise is time that adds signal.")
 
 
-if entry.window is None or result.subject not in view.study.manifest.evoked:
+parts = {
+    "Decoding over time": show_decoding,
+    "Windows": show_windows,
+    "Regions": lambda: show_sweep(result, "regions", ["regions"]),
+    "Bands": lambda: show_sweep(result, "bands", ["bands"]),
+}
+if entry.window is None:
     lacking(
         "These results were imported without their EEG. A run on recordings adds it:", RUN_TDENET
     )
 else:
-    evoked = read_evoked(result)
-    parts = {
-        "Evoked": show_evoked,
-        "Electrodes": show_electrodes,
-        "EEG patterns": show_patterns,
-        "Weights and patterns": show_weights,
-        "Decoding over time": show_decoding,
-        "Windows": show_windows,
-        "Regions": lambda: show_sweep(result, "regions", ["regions"]),
-        "Bands": lambda: show_sweep(result, "bands", ["bands"]),
-    }
+    if has_evoked(result):
+        evoked = read_evoked(result)
+        parts = {
+            "Evoked": show_evoked,
+            "Electrodes": show_electrodes,
+            "EEG patterns": show_patterns,
+            "Weights and patterns": show_weights,
+        } | parts
+    else:
+        note("This study was shared without its EEG, so there are no responses or scalp maps.")
     parts[switch("View", list(parts))]()

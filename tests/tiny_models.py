@@ -102,6 +102,9 @@ def cn_clip(folder):
     torch.manual_seed(0)
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "a", "dog", "[MASK]"]
     visual = ModifiedResNet((1, 2, 1, 1), 16, heads=2, width=4).eval()
+    for name, value in visual.state_dict().items():
+        if "bn" in name and value.ndim:  # Fresh norms would hide a wrong fold.
+            value.uniform_(0.5, 1.5)
     sizes = {"hidden_size": 64, "num_attention_heads": 1, "intermediate_size": 256}
     bert = transformers.BertModel(
         transformers.BertConfig(vocab_size=7, num_hidden_layers=3, **sizes)

@@ -5,6 +5,8 @@ from importlib.util import find_spec
 
 from pydantic import ValidationError
 
+from eegsight.installation import how_to_install
+
 
 class EEGSightError(Exception):
     """A problem with the input or the set-up. The message names the cause and the remedy."""
@@ -32,8 +34,7 @@ def require_training_extra(task: str) -> None:
     for package in ("torch", "torchvision", "open_clip", "timm", "diffusers", "transformers"):
         if find_spec(package) is None:
             raise EEGSightError(
-                f"{task} needs {package}, which is not installed. "
-                'In the EEGSight folder, run: pip install -e ".[train]"'
+                f"{task} needs {package}, which is not installed. {how_to_install('train')}"
             )
 
 

@@ -30,6 +30,7 @@ def show(page: Any) -> None:
     st.set_page_config(f"{page.title} · EEGSight", "👁️", layout="wide")
     st.logo(asset("logo.svg"), size="large")
     st.html(f"<style>{asset('theme.css')}</style>")
+    outside = session.framed.set(True)
     try:
         downloads.start_page(page.title)
         _header(page.title)
@@ -44,6 +45,8 @@ def show(page: Any) -> None:
             page.run()
     except EEGSightError as error:
         notice(str(error), problem=True)
+    finally:
+        session.framed.reset(outside)
     session.write_url()
     _warm_up()
 

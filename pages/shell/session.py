@@ -5,6 +5,7 @@ import runpy
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ T = TypeVar("T")
 ROOT = Path(__file__).resolve().parents[2]
 DEMO = ROOT / "pretrained" / "demo"
 IN_URL = ("study", "method", "subject", "picture", "alpha_clip", "alpha_vae")
+framed = ContextVar("framed", default=False)  # Whether app.py has started this run.
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def _load_study(path: Path, modified: int | None) -> Study:
 
 
 def current_view() -> View:
-    if "offered" not in st.session_state:
+    if not framed.get():
         # When a new server's first request is a deep link, Streamlit runs that page by itself.
         runpy.run_path(str(ROOT / "app.py"))
         st.stop()

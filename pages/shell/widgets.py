@@ -9,6 +9,7 @@ import numpy as np
 import streamlit as st
 
 from eegsight.figures.tables import Table
+from eegsight.privacy import without_folders
 from eegsight.study.reader import Gallery
 from pages.shell import session
 from pages.shell.downloads import offer_figure, offer_table
@@ -32,6 +33,10 @@ def note(text: str) -> None:
 
 
 def notice(text: str, problem: bool = False) -> None:
+    if problem and session.is_public():  # Errors name files, and visitors must not learn where.
+        for study in session.study_paths():
+            text = text.replace(str(study), study.name)
+        text = without_folders(text)
     st.html(f'<div class="es-notice{" problem" * problem}" role="status">{escape(text)}</div>')
 
 

@@ -16,7 +16,7 @@ def started(monkeypatch, study, **query):
 
 
 def html_of(app):
-    assert not app.exception
+    assert not app.exception, app.exception[0].stack_trace
     return "".join(element.proto.body for element in app.get("html"))
 
 

@@ -12,7 +12,7 @@ from eegsight import EEGSightError
 from eegsight.analysis.retrieval import caption_ranks
 from eegsight.data.recording import Recording
 from eegsight.methods import contrastive
-from eegsight.methods.examples import hold_out_concepts
+from eegsight.methods.splits import hold_out_concepts
 from tests import helpers
 from tests.helpers import FILES, edit_recording, mean_score
 
@@ -49,7 +49,9 @@ def test_scores_equal_scikit_learn(aligned):
         scores = cosine_similarity(result.latents("full"), latents)
         wanted = {"method": "mindalign", "subject": "sub-01", "gallery": gallery, "n_way": 30}
         expected = top_k_accuracy_score(labels, scores, k=5)
-        assert mean_score(rows, metric="top5", **wanted) == pytest.approx(expected)
+        assert mean_score(
+            rows, metric="top5", control=None, repetitions=20, **wanted
+        ) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("method", BASELINES)

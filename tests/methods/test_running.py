@@ -9,7 +9,7 @@ import eegsight
 from eegsight import EEGSightError
 from eegsight.methods.registry import build_settings, read_config
 from eegsight.methods.settings import TDENetSettings
-from eegsight.pipeline import running
+from eegsight.pipeline import targets
 from tests.helpers import FILES, as_options, cli, command, edit_recording
 
 TEST_FILE = f"sub-01/{FILES['test']}"
@@ -42,7 +42,7 @@ def last_picture(root):
 def test_bad_input_is_named_before_any_long_step(
     small, tiny, tmp_path, monkeypatch, damage, message
 ):
-    monkeypatch.delattr(running, "Extractor")
+    monkeypatch.delattr(targets, "Extractor")
     damage(small)
     with pytest.raises(EEGSightError, match=message):
         eegsight.run("tdenet", small, tmp_path / "study", settings=tiny)
@@ -88,7 +88,7 @@ def test_results_are_never_replaced_unasked(small, quick, tmp_path, monkeypatch)
     out, settings = tmp_path / "study", quick | {"vae": False}
     before = eegsight.run("linear", small, out, settings=settings).revision
     with monkeypatch.context() as patch:
-        patch.delattr(running, "Extractor")
+        patch.delattr(targets, "Extractor")
         assert eegsight.run("linear", small, out, settings=settings).revision == before
     with pytest.raises(EEGSightError, match=r"other settings \(clip_penalty\).*--overwrite"):
         eegsight.run("linear", small, out, settings=settings | {"clip_penalty": 5})
@@ -118,7 +118,7 @@ def test_a_killed_run_continues_to_the_same_study(study, planted, tiny, tmp_path
     assert {row["subject"] for row in eegsight.score(out)} == {"sub-01"}
 
     done = cli(*arguments, "--json", EEGSIGHT_CACHE=cache)
-    assert "Fitting sub-01" not in done.stderr
+    assert "Fitting for sub-01" not in done.stderr and "Fitting for sub-02" in done.stderr
     assert json.loads(done.stdout) == eegsight.score(study)
     assert eegsight.open_study(out).manifest == study.manifest
 

@@ -10,8 +10,8 @@ from sklearn.linear_model import Ridge
 import eegsight
 from eegsight.data.montage import POSTERIOR
 from eegsight.decode.rescaling import rescaler
-from eegsight.methods.mapping import development_split
 from eegsight.methods.settings import LinearSettings
+from eegsight.methods.splits import development_split
 from eegsight.targets.extraction import Extractor
 from tests.helpers import FILES, edit_recording, mean_score, write_participant, write_pictures
 

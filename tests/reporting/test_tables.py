@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from eegsight.analysis.ablation import _by_metric
+from eegsight.analysis.ablation import by_metric
 from eegsight.analysis.scores import Measure
 from eegsight.figures.score_tables import Standings
 from eegsight.figures.tables import Table
@@ -51,7 +51,7 @@ def test_table_3_reproduces_the_papers_summary():
         f"sub-{n:02d}": {"pixcorr": Measure(np.full(2, v), None)} for n, v in enumerate(pixcorr)
     }
     standings = Standings(
-        "Arm", _by_metric({"full": found}, "anchor"), {"full": "Ours"}, "anchor", ""
+        "Arm", by_metric({"full": found}, "anchor"), {"full": "Ours"}, "anchor", ""
     )
     assert [row[1] for row in standings.participants("full").rows[10:13]] == [
         "0.253",
@@ -72,7 +72,7 @@ def test_tests_pair_shared_participants_and_count_equal_arms_once():
         }
         for arm, values in arms.items()
     }
-    ssim = _by_metric(found, "anchor")["ssim"]
+    ssim = by_metric(found, "anchor")["ssim"]
     gaps = (better - base).mean(axis=1), (noisy - base)[2:].mean(axis=1)
     low, high = (stats.wilcoxon(gap).pvalue for gap in gaps)
     assert 2 * low < high and ssim.same == {"anchor", "same"}

@@ -52,16 +52,19 @@ def controls(result: Result, arm: str) -> dict[str, Controls]:
         early = None if before is None else float((before <= k).mean())
         found[f"top{k}"] = _controls(hits(scores, k), float((unmoved <= k).mean()), early)
     for space in (s for s in result.method.spaces if f"products/{s}" in result.arrays):
+        before = result.trust.get(f"prestimulus/pcc_{space}")
+        early = None if before is None else float(before.mean())
+        # A shared study holds these in place of true latents that would reproduce its pictures.
+        if (kept := result.arrays.get(f"controls/{space}/{arm}")) is not None:
+            found[f"pcc_{space}"] = Controls(float(kept[0]), kept[2:], float(kept[1]), early)
+            continue
         own, latents = result.targets(space), result.latents(arm, space)
         truth, mean = (
             _standardized(own.test),
             latents.mean(axis=0) if own.mean is None else own.mean,
         )
-        before = result.trust.get(f"prestimulus/pcc_{space}")
         found[f"pcc_{space}"] = _controls(
-            _standardized(latents) @ truth.T,
-            float((truth @ _standardized(mean)).mean()),
-            None if before is None else float(before.mean()),
+            _standardized(latents) @ truth.T, float((truth @ _standardized(mean)).mean()), early
         )
     return found
 

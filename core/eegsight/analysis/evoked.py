@@ -32,6 +32,14 @@ class Evoked:
         return Evoked(self.data[:, rows][..., kept], names, self.times[kept], self.positions[rows])
 
 
+def has_evoked(result: Result) -> bool:
+    """Imported results have none, and shared ones may not."""
+    return (
+        bool(result.entry.window)
+        and (result.entry.evoked or result.subject) in result.study.manifest.evoked
+    )
+
+
 def read_evoked(result: Result) -> Evoked:
     entry = result.study.manifest.evoked[result.entry.evoked or result.subject]
     arrays = result.study.arrays(entry.arrays)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
-from eegsight.analysis.evoked import Evoked, read_evoked
+from eegsight.analysis.evoked import Evoked, has_evoked, read_evoked
 from eegsight.analysis.geometry import MAX_RSM_PICTURES, directions, evenly
 from eegsight.models.metrics import unit_rows
 from eegsight.study.reader import Result
@@ -57,7 +57,7 @@ def rsa(results: Sequence[Result]) -> dict[str, Agreement]:
         return (unit @ unit.T)[np.triu_indices(len(rows), 1)]
 
     kinds = {"Decoded latents": [directions(own, own.method.main_arm)[1] for own in results]}
-    if all(own.entry.window and own.subject in own.study.manifest.evoked for own in results):
+    if all(has_evoked(own) for own in results):
         kinds["EEG"] = [
             read_evoked(own).pick(own.entry.channels, own.entry.window).data for own in results
         ]

@@ -113,7 +113,9 @@ def generate(
                 _export(kept, Path(out).expanduser(), result, arm, decoder.name)
         if overwrite:
             _drop_other_settings(study.path, own[0][0].name, decoder)
-        if controls:
+        if controls and decoder.space.weights and not decoder.space.folder:
+            log.warning("No ceiling: it needs the folder %s as --model.", decoder.space.model)
+        elif controls:
             ceilings.append(
                 (own[0][0].name, decoder.name, _make_ceiling(decoder, own[0][0], overwrite))
             )

@@ -17,6 +17,7 @@ from typing import Any, Self
 
 from eegsight.devices import gpu_names, resolve_device
 from eegsight.errors import EEGSightError, explain, listing
+from eegsight.installation import how_to_install
 from eegsight.pipeline.workspace import Request, Workspace
 from eegsight.progress import log
 
@@ -174,9 +175,7 @@ def _attempt(work: Callable[[], None]) -> str | None:
 
 def _connect(address: str) -> Any:
     if find_spec("distributed") is None:
-        raise EEGSightError(
-            '--scheduler needs Dask. In the EEGSight folder, run: pip install -e ".[cluster]"'
-        )
+        raise EEGSightError(f"--scheduler needs Dask. {how_to_install('cluster')}")
     from distributed import Client
 
     try:

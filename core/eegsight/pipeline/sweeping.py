@@ -198,6 +198,7 @@ def _add_cells(
         listed |= {n: c.entry for n, c in cells.items() if n in labels or c.entry.skipped}
         order = [*(label for label in listed if label not in cells), *cells]
         method.sweeps[kind] = {label: listed[label] for label in order if label in listed}
+        method.sweeps = dict(sorted(method.sweeps.items()))
 
 
 def score_cell(

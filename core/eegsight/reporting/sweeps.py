@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from eegsight.analysis.evoked import read_evoked
+from eegsight.analysis.evoked import has_evoked, read_evoked
 from eegsight.analysis.leaderboard import accuracies
 from eegsight.analysis.sweeps import UNCHANGED, Sweep, gallery_size, read_sweep
 from eegsight.figures.retrieval import top_k_figure
@@ -68,7 +68,8 @@ def _cells(result: Result, sweep: Sweep) -> Iterator[Exhibit]:
             aid + skipped,
             figure,
         )
-    if sweep.name == "regions" and can_be_mapped(evoked := read_evoked(result)):
+    has_regions = sweep.name == "regions" and has_evoked(result)
+    if has_regions and can_be_mapped(evoked := read_evoked(result)):
         yield Exhibit("regions", "The regions", "By electrode name.", regions_figure(evoked))
     ranks = {
         label: dict(zip(sweep.subjects, own, strict=True))

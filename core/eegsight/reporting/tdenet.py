@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from eegsight.analysis.evoked import read_evoked
+from eegsight.analysis.evoked import has_evoked, read_evoked
 from eegsight.analysis.geometry import (
     MIN_PICTURES_TO_EMBED,
     directions,
@@ -37,7 +37,7 @@ def design(result: Result) -> Iterator[Exhibit]:
     if stages := pipeline_stages(result):
         aid = "From EEG to pictures, with this study's sizes. Blue is CLIP space; red, VAE space."
         yield Exhibit("pipeline", "Pipeline", aid, pipeline_figure(stages))
-    if entry.window is None or result.subject not in result.study.manifest.evoked:
+    if entry.window is None or not has_evoked(result):
         return
     evoked = read_evoked(result)
     if can_be_mapped(evoked):
@@ -145,7 +145,7 @@ def geometry(result: Result) -> Iterator[Exhibit]:
 def brain(result: Result) -> Iterator[Exhibit]:
     """Supplement 3."""
     entry = result.entry
-    if entry.window is None or result.subject not in result.study.manifest.evoked:
+    if entry.window is None or not has_evoked(result):
         return
     used = read_evoked(result).pick(entry.channels, entry.window)
     if pcc_spaces(result):

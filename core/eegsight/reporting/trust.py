@@ -6,7 +6,7 @@ import numpy as np
 
 from eegsight.analysis import confidence
 from eegsight.analysis.controls import N_PERMUTATIONS, controls, pooled
-from eegsight.analysis.evoked import read_evoked
+from eegsight.analysis.evoked import has_evoked, read_evoked
 from eegsight.analysis.patterns import activation_patterns, rsa
 from eegsight.analysis.retrieval import picture_ranks
 from eegsight.analysis.scores import METRIC_LABELS, image_bounds, image_measures, scorings
@@ -226,7 +226,7 @@ def noise_ceilings(result: Result) -> Iterator[Exhibit]:
 
 def weights_and_patterns(result: Result) -> Iterator[Exhibit]:
     entry = result.entry
-    if entry.window is None or result.subject not in result.study.manifest.evoked:
+    if entry.window is None or not has_evoked(result):
         return
     used = read_evoked(result).pick(entry.channels, entry.window)
     if not can_be_mapped(used):

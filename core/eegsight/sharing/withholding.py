@@ -133,9 +133,11 @@ class _Copier:
             entry.arrays = self.arrays(entry.arrays, SPACES[roles[key]], key)
             if self.policy.scrambles and roles[key] == "clip":  # No decoder may take it.
                 entry.space = entry.space.model_copy(update={"kind": "imported"})
-        subjects = {s for method in manifest.methods.values() for s in method.results}
+        used = {
+            r.evoked or s for method in manifest.methods.values() for s, r in method.results.items()
+        }
         manifest.evoked = {
-            s: entry for s, entry in manifest.evoked.items() if self.policy.eeg and s in subjects
+            s: entry for s, entry in manifest.evoked.items() if self.policy.eeg and s in used
         }
         for evoked in manifest.evoked.values():
             evoked.arrays = self.arrays(evoked.arrays, EVOKED)

@@ -126,9 +126,11 @@ def _encode(
             for batch in (
                 own[n : n + encoder.batch_size] for n in range(0, len(own), encoder.batch_size)
             ):
+                # A smaller batch would take other kernels, and round differently.
+                filled = batch + batch[-1:] * (encoder.batch_size - len(batch))
                 with torch.inference_mode():
-                    inputs = torch.stack([chunk[row][index] for row in batch]).to(extractor.device)
+                    inputs = torch.stack([chunk[row][index] for row in filled]).to(extractor.device)
                     latents = encoder.encode(inputs).float().cpu().numpy()
-                for row, latent in zip(batch, latents, strict=True):
+                for row, latent in zip(batch, latents, strict=False):
                     extractor.keep(items, row, latent)
                     yield extractor, row, latent
