@@ -76,6 +76,7 @@ def unclip_pipeline():
             down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
             up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
             block_out_channels=(32, 32),
+            norm_num_groups=4,  # With a group per channel, the norms would erase the condition.
             layers_per_block=1,
             attention_head_dim=(2, 4),
             cross_attention_dim=32,
