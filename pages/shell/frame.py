@@ -52,7 +52,7 @@ def show(page: Any) -> None:
 
 
 def _header(title: str) -> None:
-    bar = st.container(horizontal=True, vertical_alignment="bottom")
+    bar = st.container(horizontal=True, vertical_alignment="bottom", key="header")
     heading = bar.container(width="stretch")
     paths = session.study_paths()
     with bar:

@@ -76,7 +76,7 @@ def show_table(content: Table, source: str | None = None) -> None:
 def switch(label: str, options: Sequence[str]) -> str:
     """A row of buttons of which one is on. Only the chosen part of a page is computed."""
     chosen = st.segmented_control(
-        label, options, default=options[0], required=True, label_visibility="collapsed"
+        label, options, default=options[0], required=True, label_visibility="collapsed", wrap=True
     )
     return chosen or options[0]
 

@@ -97,8 +97,15 @@ def adaptation_figure(sweep: Sweep, k: int, n_way: int) -> go.Figure:
         )
         estimates = [estimate((ranks[label] <= k).astype(float)) for label in labels]
         _add_curve(figure, [minutes[label] for label in labels], estimates, colour, name)
-    reference_line(figure, "as trained on the others", y=float((ranks[UNCHANGED] <= k).mean()))
-    reference_line(figure, "chance", y=min(1, k / n_way))
+    ends = [min(minutes.values()), max(minutes.values())]
+    levels = {
+        "Not adapted": ((ranks[UNCHANGED] <= k).mean(), "dot"),
+        "Chance": (min(1, k / n_way), "dash"),
+    }
+    for name, (level, dash) in levels.items():
+        figure.add_scatter(
+            x=ends, y=[level] * 2, mode="lines", line={"color": GREY, "dash": dash}, name=name
+        )
     ticks = sorted({float(f"{value:.2g}") for value in minutes.values()})
     xaxis = {"type": "log", "title": "Minutes of the new participant's data", "tickvals": ticks}
     return finish(figure, xaxis=xaxis, yaxis=SHARE_AXIS | {"title": f"Top-{k}"})

@@ -139,7 +139,9 @@ def training(result: Result, channel: int | None = None) -> Iterator[Exhibit]:
         if f"validation/{stage}" in result.arrays:
             aid = "Validation uses held-out training concepts, and its lowest loss picks the epoch."
             aid += " Its batches can be smaller, and so its loss." * (stage == "alignment")
-        yield Exhibit(f"loss-{stage}", f"Loss: {stage}, {result.subject}", aid, figure)
+        yield Exhibit(
+            f"loss-{stage.replace(', ', '-')}", f"Loss: {stage}, {result.subject}", aid, figure
+        )
     if "pretraining/trace" in result.arrays:
         channel = default_channel(result) if channel is None else channel
         aid = "A validation epoch. Shaded patches were replaced by noise before it was rebuilt."
