@@ -32,7 +32,7 @@ def pick_picture() -> None:
 
 
 def show_controls() -> None:
-    everyone = switch("Whose", ["All participants", "This participant"]) == "All participants"
+    everyone = switch("Whose", ["This participant", "All participants"]) == "All participants"
     show_exhibits(cached(trust.control_scores, result, everyone))
     show_exhibits(trust.picture_controls(result))
 

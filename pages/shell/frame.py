@@ -1,6 +1,7 @@
 """What surrounds every page: title, origin of the data, choice of method and participant."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from html import escape
 from importlib import import_module
@@ -23,6 +24,7 @@ QUESTIONS = {
     "Trust": "How much of a result comes from the EEG, and how sure each answer is.",
     "Study": "Where these results come from.",
 }
+FIRST_PAINT_SECONDS = 0.7  # Work for later pages waits this long, so as not to delay the first.
 NEED_LATENTS = ("Fusion lab", "Retrieval", "Geometry", "Trust")
 
 
@@ -49,6 +51,11 @@ def show(page: Any) -> None:
         session.framed.reset(outside)
     session.write_url()
     _warm_up()
+    if "charted" not in st.session_state:
+        st.session_state.charted = True
+        time.sleep(FIRST_PAINT_SECONDS)
+        with st.container(key="preload"):  # Hidden; the browser fetches Plotly while one reads.
+            st.plotly_chart({"data": [{"type": "scatter", "y": [0]}]}, height=10)
 
 
 def _header(title: str) -> None:
@@ -100,4 +107,4 @@ def _warm_up() -> None:
         graphs = import_module("plotly.graph_objects")
         graphs.Figure([graphs.Scatter(), graphs.Heatmap()]).to_json()
 
-    threading.Timer(0.3, load).start()
+    threading.Timer(FIRST_PAINT_SECONDS, load).start()

@@ -54,16 +54,17 @@ def butterfly_figure(
     evoked: Evoked, response: np.ndarray, used: Sequence[str], moment: float
 ) -> go.Figure:
     """One line per electrode of `response` (channels, times), with `moment` (s) marked."""
-    lines = [
-        go.Scatter(
-            x=1000 * evoked.times,
-            y=values,
-            name=plain(name),
-            line={"color": BLUE if name in used else FAINT, "width": 1},
+    figure, times = go.Figure(), np.append(1000 * evoked.times, np.nan)  # NaN ends a line.
+    for colour, is_used in ((FAINT, False), (BLUE, True)):
+        rows = [row for row, name in enumerate(evoked.channels) if (name in used) == is_used]
+        figure.add_scatter(
+            x=np.tile(times, len(rows)),
+            y=np.pad(response[rows], [(0, 0), (0, 1)], constant_values=np.nan).ravel(),
+            text=[plain(evoked.channels[row]) for row in rows for _ in times],
+            mode="lines",
+            line={"color": colour, "width": 1},
+            hovertemplate="%{text}: %{y:.3g}<extra></extra>",
         )
-        for name, values in zip(evoked.channels, response, strict=True)
-    ]
-    figure = go.Figure(lines)
     reference_line(figure, f"{1000 * moment:.0f} ms", ORANGE, x=1000 * moment)
     return finish(
         figure, 460, showlegend=False, xaxis_title=TIME_AXIS, yaxis_title="Amplitude (as stored)"

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from eegsight.analysis.evoked import Evoked
 from eegsight.figures.style import BLUE, DIVERGING, FAINT, GREY, SEQUENTIAL, finish, plain
 
-GRID = np.linspace(-1.05, 1.05, 240)
+GRID = np.linspace(-1.05, 1.05, 180)
 REACH = 0.3  # Colour is drawn only this near an electrode, in head radii.
 
 

@@ -4,13 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from eegsight.fast_ops import TokenLinear
 from eegsight.models.dropout import Dropout
 
 
 def log_spectra(eeg: torch.Tensor) -> torch.Tensor:
     """Log amplitude of the first T // 2 bins: (..., channels, T) to (..., channels, T // 2)."""
-    return (torch.fft.rfft(eeg)[..., : eeg.shape[-1] // 2].abs() + 1e-6).log()
+    bins = torch.fft.rfft(eeg)[..., : eeg.shape[-1] // 2]
+    return torch.addcmul(bins.real.square(), bins.imag, bins.imag).sqrt_().add_(1e-6).log_()
 
 
 def functional_graph(spectra: torch.Tensor, neighbours: int) -> torch.Tensor:
@@ -36,7 +36,7 @@ class GraphEncoder(nn.Module):
     def __init__(self, n_times: int, width: int = 80, depth: int = 5, dropout: float = 0.3) -> None:
         super().__init__()
         widths = [n_times // 2] + [width] * (depth - 1)
-        self.layers = nn.ModuleList(TokenLinear(inputs, width, bias=False) for inputs in widths)
+        self.layers = nn.ModuleList(nn.Linear(inputs, width, bias=False) for inputs in widths)
         for weight in self.layers.parameters():
             nn.init.xavier_uniform_(weight)
         self.dropout = Dropout(dropout)

@@ -45,7 +45,8 @@ def fusion_weights(alpha: float | np.ndarray) -> np.ndarray:
 def unit_rows(latents: np.ndarray, centre: np.ndarray | None = None) -> np.ndarray:
     """Rows of length one in float32, after subtracting `centre`. A zero row stays zero."""
     rows = np.subtract(latents, 0 if centre is None else centre, dtype=np.float32)
-    return _ratio(rows, np.linalg.norm(rows, axis=-1, keepdims=True))
+    lengths = np.sqrt(np.vecdot(rows, rows))[..., None]
+    return np.divide(rows, np.where(lengths > 0, lengths, 1), out=rows)
 
 
 def similarity(queries: np.ndarray, gallery: np.ndarray, centre: np.ndarray | None) -> np.ndarray:

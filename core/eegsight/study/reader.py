@@ -49,7 +49,9 @@ class Targets:
     @cached_property
     def train_directions(self) -> np.ndarray | None:
         """Unit-length training latents around their mean, where the study keeps them."""
-        return unit_rows(self.arrays["train"], self.mean) if "train" in self.arrays else None
+        if "train" not in self.arrays:
+            return None
+        return unit_rows(self.arrays.read("train", widen=False), self.mean)
 
 
 class Study:

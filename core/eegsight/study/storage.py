@@ -60,10 +60,10 @@ class ArrayFile:
     def get(self, name: str) -> np.ndarray | None:
         return self.read(name) if name in self else None
 
-    def read(self, name: str, index: Any = None) -> np.ndarray:
+    def read(self, name: str, index: Any = None, widen: bool = True) -> np.ndarray:
         with reading(self.path), safe_open(self.path, "numpy") as file:
             array = file.get_tensor(name) if index is None else file.get_slice(name)[index]
-        return array.astype(np.float32) if array.dtype == np.float16 else array
+        return array.astype(np.float32) if widen and array.dtype == np.float16 else array
 
 
 class PicturePack:
