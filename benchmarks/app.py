@@ -86,7 +86,10 @@ def _start_up(browser: Browser, content: str, script: Path, *studies: Path) -> f
         page, start = browser.new_page(), time.perf_counter()
         with serving(*studies, script=script) as (url, _):
             page.goto(url)
-            page.wait_for_selector(content)
+            while not page.locator(content).count():  # Playwright's own wait looks every 0.5 s.
+                if time.perf_counter() - start > 60:
+                    raise RuntimeError(f"{script} did not show {content}.")
+                time.sleep(0.03)
             times.append(time.perf_counter() - start)
         page.close()
     return statistics.median(times)

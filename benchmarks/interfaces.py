@@ -57,15 +57,16 @@ def measure(size: str, networks: bool) -> Iterator[tuple[str, str]]:
         epoch = rng.normal(size=(len(THINGS_EEG2), len(TIMES)))
         np.savez(folder / "epoch.npz", data=epoch, ch_names=THINGS_EEG2, times=TIMES)
         np.save(folder / "latents.npy", rng.normal(size=(SIZES[size][1], 1024)))
-        yield from ((name, _command(line, folder)) for name, line in COMMANDS.items())
+        for name, line in (NETWORKS if networks else COMMANDS).items():
+            yield name, _command(line, folder)
+        if networks:
+            return
         yield from _calls(folder / "study", epoch)
         with serving(folder / "study") as (url, _), chromium() as browser:
             page = browser.new_page(viewport={"width": 1366, "height": 860})
             page.goto(url)
             page.wait_for_selector(PAGE_CONTENT["Fusion lab"], timeout=120_000)
             yield from ((f"page: {name}", f"{s:.2f} s") for name, s in page_changes(page).items())
-        for name, line in NETWORKS.items() if networks else ():
-            yield name, _command(line, folder)
 
 
 def _command(line: str, folder: Path) -> str:
@@ -101,7 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", default=list(SIZES), help=", ".join(SIZES))
     parser.add_argument(
-        "--networks", action="store_true", help="also train TDE-Net and the dual teacher"
+        "--networks", action="store_true", help="train TDE-Net and the dual teacher instead"
     )
     options = parser.parse_args()
     for size in options.sizes:

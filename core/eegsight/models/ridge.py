@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import scipy.linalg
 
 # Eigenvalues below this share of the largest are what rounding to float32 leaves of zero.
 _RANK_TOLERANCE = 1e-12
@@ -123,6 +122,8 @@ def _mean(targets: np.ndarray) -> np.ndarray:
 
 def _factorize(gram: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.ndarray]:
     """A solver for (gram + penalty · I) x = b."""
+    import scipy.linalg  # Browsing needs this module, but never solves.
+
     system = gram + penalty * np.eye(len(gram))
     factor, failed = scipy.linalg.lapack.dpotrf(system)
     if not failed:
