@@ -1,5 +1,5 @@
 // Groups of pictures, as cards or as rows. A click selects that test picture for every page.
-export default function ({ parentElement, data, setTriggerValue }) {
+export default function ({ parentElement, data: [data], setTriggerValue }) {
   const make = (tag, properties, ...children) => {
     const node = Object.assign(document.createElement(tag), properties);
     node.append(...children);

@@ -206,7 +206,7 @@ class Lab {
   }
 }
 
-export default function ({ parentElement, data, setTriggerValue }) {
+export default function ({ parentElement, data: [data], setTriggerValue }) {
   const root = parentElement.querySelector(".lab");
   if (!labs.has(root)) labs.set(root, new Lab(root));
   labs.get(root).update(data, setTriggerValue);

@@ -97,7 +97,7 @@ def _mount(name: str, html: str, key: str, data: Any, **callbacks: Callable[[], 
     )
     component(
         key=key,
-        data=data,
+        data=[data],  # Streamlit would import pandas to look through a dictionary.
         on_picture_change=lambda: session.choose(picture=st.session_state[key].get("picture")),
         **callbacks,  # type: ignore[arg-type]
     )

@@ -105,7 +105,7 @@ def test_holm():
 
 def test_few_participants_get_an_interval_over_pictures_and_no_p(result):
     differences = ablation(result.study, "tdenet")["pcc_clip"].differences
-    assert set(differences) == {"baseline", "semantic", "full"}
+    assert set(differences) == {"baseline", "encoder", "semantic", "full"}
     assert (differences["full"].over, differences["full"].p) == ("pictures", None)
 
 

@@ -29,7 +29,7 @@ def any_study(request, tmp_path, quick):
     return eegsight.run("tdenet", tmp_path, out, settings=quick).path
 
 
-def started(monkeypatch, study, **query):
+def started(monkeypatch, study, /, **query):
     monkeypatch.setattr(sys, "argv", ["app.py", str(study)])
     app = AppTest.from_file(str(APP), default_timeout=120)
     app.query_params.update(query)

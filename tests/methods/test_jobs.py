@@ -1,6 +1,8 @@
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType, SimpleNamespace
 
 import psutil
 import pytest
@@ -50,6 +52,8 @@ def test_a_cluster_gives_the_serial_study_although_a_worker_is_killed(
     )
     monkeypatch.setenv("EEGSIGHT_CACHE", str(cache := tmp_path / "cluster-cache"))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # Dask then gives each worker one thread.
+    # Workers would import the last script that Streamlit's tests left as the main module.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     sizes = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": 0}
     with (
         LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **sizes) as cluster,
@@ -130,8 +134,6 @@ def test_runs_that_share_a_new_study_and_cache_lose_nothing(crowd, linear, tmp_p
     ],
 )
 def test_local_jobs_share_out_cores_gpus_and_memory(cores, gpus, memory, expected, monkeypatch):
-    from types import SimpleNamespace
-
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr("loky.cpu_count", lambda **_: cores)
     monkeypatch.setattr(jobs, "gpu_names", lambda: gpus)

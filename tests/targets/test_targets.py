@@ -76,7 +76,7 @@ def test_only_missing_pictures_are_encoded(tiny, pictures, monkeypatch, tmp_path
     space = PRESETS["laptop"]["clip"].with_model(tiny["clip_model"])
     some = Extractor(space)(PictureSet(pictures.folder, pictures.ids[3::-1]))
     everything = Extractor(space)(pictures)
-    assert len(encoded) == 6
+    assert len({picture.numpy().tobytes() for picture in encoded}) == 6  # Batches are filled up.
     np.testing.assert_array_equal(everything[3::-1], some)
 
     Image.new("RGB", (9, 9)).save(pictures.folder / pictures.ids[0])
