@@ -67,10 +67,9 @@ def _ours(
     training: Training, features: dict[str, Features], test: Trials, truth: Found
 ) -> Iterator[tuple[str, np.ndarray]]:
     streams, (fitted, development) = paper_streams(SETTINGS), development_split(N_TRAIN, 0.1, 42)
-    fused = [stream for stream in streams if stream.name in ("anchor", FUSED[stream.space])]
-    found = assess(
-        RidgeDecoder(training, features, fused, fitted), training, development, spread=False
-    )
+    decoder = RidgeDecoder(training, features, streams, fitted)
+    found = assess(decoder, training, development, spread=False)
+    del decoder
     for space, stream in FUSED.items():
         yield f"alpha/{space}", found[f"development/{space}/{stream}"][::5]
     for space, own in RidgeDecoder(training, features, streams).predict(test).items():

@@ -70,13 +70,16 @@ def test_only_missing_pictures_are_encoded(tiny, pictures, monkeypatch, tmp_path
 
     def counting(space, device):
         encoder = load(space, device)
-        return encoders.Encoder(encoder.prepare, lambda x: encoded.extend(x) or encoder.encode(x))
+        # A batch is filled up with repeats of its last picture.
+        return encoders.Encoder(
+            encoder.prepare, lambda x: encoded.extend(x.unique(dim=0)) or encoder.encode(x)
+        )
 
     monkeypatch.setattr(encoders, "load_encoder", counting)
     space = PRESETS["laptop"]["clip"].with_model(tiny["clip_model"])
     some = Extractor(space)(PictureSet(pictures.folder, pictures.ids[3::-1]))
     everything = Extractor(space)(pictures)
-    assert len({picture.numpy().tobytes() for picture in encoded}) == 6  # Batches are filled up.
+    assert len(encoded) == 6
     np.testing.assert_array_equal(everything[3::-1], some)
 
     Image.new("RGB", (9, 9)).save(pictures.folder / pictures.ids[0])
