@@ -33,7 +33,7 @@ class InMemory:
 
 
 def stage() -> list[Row]:
-    """Random projections stand for the networks, whose outputs both sides are given."""
+    """Fixed functions stand for the networks, whose outputs both sides are given."""
     rng = np.random.default_rng(0)
     eeg: np.ndarray = rng.standard_normal((N_TRAIN + N_TEST, 1, 17, 80), np.float32)
     eeg[..., 1:] += 0.8 * eeg[..., :-1]
@@ -41,12 +41,10 @@ def stage() -> list[Row]:
     for space, width in (("clip", 1024), ("vae", N_OUTPUTS)):
         latents[space] = rng.standard_normal((len(eeg), width), np.float32)
         latents[space][:, :1024] += 0.2 * eeg.reshape(len(eeg), -1)[:, :1024]
-    shifts = {"graph": slice(None), "semantic": slice(1024)}
-    features = {"raw": RAW} | {
-        name: Features(
-            lambda x, s=s: np.tanh(np.roll(RAW.extract(x), 7, 1) + RAW.extract(x))[:, s], {}
-        )  # type: ignore[misc]
-        for name, s in shifts.items()
+    features = {
+        "raw": RAW,
+        "graph": Features(_bent, {}),
+        "semantic": Features(lambda eeg: _bent(eeg)[:, :1024], {}),
     }
     train, test = (Trials(part, POSTERIOR, 100, 0) for part in np.split(eeg, [N_TRAIN]))
     targets, truth = (
@@ -61,6 +59,11 @@ def stage() -> list[Row]:
     error = max(check_equal(ours[name], theirs[name], 1e-3) for name in theirs)
     label = "one scikit-learn fit each, in float64"
     return [row("mapping-stage", seconds, label, baseline, peak_gb=peak(), relative_error=error)]
+
+
+def _bent(eeg: np.ndarray) -> np.ndarray:
+    flat = RAW.extract(eeg)
+    return np.tanh(np.roll(flat, 7, axis=1) + flat)
 
 
 def _ours(
