@@ -226,3 +226,25 @@ def test_participants_with_other_times_are_not_pooled(trio, brief, tmp_path):
         "nice", trio, tmp_path / "out", protocol="across", leave_out=1, settings=settings
     )
     assert study.result("nice-across", 1).entry.sfreq == 50
+
+
+def test_harmful_pretraining_is_dropped_by_validation(planted, brief, tmp_path, monkeypatch):
+    pretrain = contrastive.pretrain
+
+    def deafening(*arguments):
+        encoder, findings = pretrain(*arguments)
+        encoder.patches.temporal_norm.bias.data.fill_(-50)  # The ELU then passes nothing on.
+        return encoder, findings
+
+    monkeypatch.setenv("EEGSIGHT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(contrastive, "pretrain", deafening)
+    for name, always in (("forced", True), ("default", None)):
+        settings = brief | {"epochs": 10, "always_transfer": always}
+        study = eegsight.run(
+            "mindalign", planted, tmp_path / "out", subjects=1, name=name, settings=settings
+        )
+    forced, default = (
+        mean_score(eegsight.score(study), method=m, metric="top5") for m in study.methods
+    )
+    assert forced < 0.35 < 0.6 < default
+    assert "repeated without them" in " ".join(study.result("default", 1).entry.notes)

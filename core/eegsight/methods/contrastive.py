@@ -22,9 +22,29 @@ from eegsight.models.training import Job, train
 
 STREAM = "encoder"
 PATCH_SECONDS = 0.02
+LEARNED_SHARE = 0.9  # Of the first epoch's validation loss.
+MIN_EPOCHS_TO_JUDGE = 10
 
 
 def fit(training: Training, settings: ContrastiveSettings) -> Fitted:
+    """On little data, pretraining can fit the noise so well that alignment only memorises."""
+    fitted = _fit_stages(training, settings)
+    losses = fitted.findings["validation/alignment"]
+    learned = losses.min() < LEARNED_SHARE * losses[0] or len(losses) < MIN_EPOCHS_TO_JUDGE
+    if learned or settings.always_transfer or settings.pretraining.transfer == "none":
+        return fitted
+    afresh = settings.pretraining.model_copy(update={"transfer": "none"})
+    other = _fit_stages(training, settings.model_copy(update={"pretraining": afresh}))
+    if other.findings["validation/alignment"].min() >= losses.min():
+        return fitted
+    note = (
+        f"{training.label}: the pretrained weights did not lower the validation loss, so the "
+        "alignment was repeated without them, and that model was kept."
+    )
+    return Fitted(other.decoder, fitted.findings | other.findings, [*other.notes, note])
+
+
+def _fit_stages(training: Training, settings: ContrastiveSettings) -> Fitted:
     examples = load_examples(training, settings.alignment.single_trials, settings.keep)
     width = training.targets["clip"].shape[1]
     build_encoder = partial(_encoder, settings, training.sensors, width)

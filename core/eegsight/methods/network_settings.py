@@ -69,6 +69,7 @@ class NetworkSettings(Settings):
 class ContrastiveSettings(NetworkSettings):
     captions: str | None = None
     text_features: Files = None
+    always_transfer: bool | None = None
     encoder: Architecture = Architecture()
     objective: Objective = Objective()
     pretraining: Pretraining = Pretraining()

@@ -79,7 +79,9 @@ def cells(
     if not (values := values or defaults):
         kinds = "models by hub id or folder" if sweep == "backbone" else "caption files, or concept"
         raise EEGSightError(f"The {sweep} sweep needs --values: {kinds}, separated by commas.")
-    found = {_label(sweep, value): {setting: _value(sweep, value)} for value in values}
+    # A study of pretraining must see its effect, also where that is harmful.
+    forced = {"always_transfer": True} if setting.startswith("pretraining.") else {}
+    found = {_label(sweep, value): {setting: _value(sweep, value)} | forced for value in values}
     if len(found) < len(set(map(str, values))):
         raise EEGSightError("Two of these --values have the same name. Rename one of them.")
     return found
