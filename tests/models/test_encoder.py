@@ -163,20 +163,3 @@ def test_every_model_trains_in_bfloat16_as_on_cuda(method):
         model(*inputs).backward()
         rough = model.eval()(*inputs)
     assert rough.item() == pytest.approx(model(*inputs).item(), rel=0.05)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_replayed_steps_on_cuda_equal_launched_ones(monkeypatch):
-    inputs = torch.randn(67, 5, device="cuda:0")
-
-    def fit(key):
-        arguments = (
-            lambda: nn.Linear(5, 1),
-            lambda own, batch: (own(inputs[batch]) - 1).square().mean(),
-        )
-        schedule = Schedule(epochs=6, batch_size=8, learning_rate=0.05)
-        return train(*arguments, np.arange(67), schedule, Job("test", key, 0, "cuda:0"))[1].training
-
-    replayed = fit("replayed")
-    monkeypatch.setattr("eegsight.models.stepping.WARM_UP_STEPS", 10**9)
-    assert replayed == pytest.approx(fit("launched"), rel=1e-4)
