@@ -31,13 +31,17 @@ figure img, .blank { width: 100%; margin: 0 !important; aspect-ratio: 1; border-
 .blank { display: grid; place-items: center; background: #8a8f9822; }
 .large { grid-auto-columns: minmax(0, 280px); }
 .matches { max-width: 620px; }
+.pictures + p { margin-top: 16px; }
+@media (max-width: 600px) { .pictures { gap: 6px; } figcaption { font-size: 11px; } }
 .badge { padding: 2px 10px; border-radius: 1rem; font-size: 14px; background: #0072b233; }
 .badge.simulated { background: #e69f0044; }
-.gradio-container { max-width: 1100px !important; margin: auto; }
+.gradio-container { width: 100%; max-width: 1100px !important; margin: auto; }
 """
 
 screen = Screen(
-    Path(__file__).parent, os.environ.get("EEGSIGHT_MODEL"), offload=False if ZERO_GPU else None
+    Path(__file__).parent,
+    os.environ.get("EEGSIGHT_MODEL") or None,
+    offload=False if ZERO_GPU else None,
 )
 test = screen.study.test
 
@@ -112,7 +116,7 @@ def slider(space: str) -> Any:
 
 
 origin = screen.study.manifest.origin
-with gr.Blocks(title=escape(screen.texts["title"]), analytics_enabled=False) as demo:
+with gr.Blocks(title=screen.texts["title"], analytics_enabled=False) as demo:
     gr.HTML(
         f"<h1>{escape(screen.texts['title'])} "
         f'<span class="badge {origin}">{origin.capitalize()} EEG</span></h1>',
@@ -146,4 +150,5 @@ with gr.Blocks(title=escape(screen.texts["title"]), analytics_enabled=False) as 
 
 if __name__ == "__main__":
     fonts = {"font": ["system-ui", "sans-serif"], "font_mono": ["ui-monospace", "monospace"]}
-    demo.launch(theme=gr.themes.Base(**fonts), css=STYLE, share=False, ssr_mode=False)
+    theme = gr.themes.Base(**fonts).set(body_text_color_subdued="*neutral_500")  # Else too pale.
+    demo.launch(theme=theme, css=STYLE, share=False, ssr_mode=False)

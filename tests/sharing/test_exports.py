@@ -15,6 +15,7 @@ from eegsight.analysis.retrieval import picture_ranks
 from eegsight.decode.preview import Previewer
 from eegsight.figures.lab import Lab
 from eegsight.sharing import exporting
+from eegsight.sharing.screen import Screen
 from tests.sharing.exports import CAPTION, NAME, SECRET, free_port, running, running_dockerfile
 
 PIXELS = (
@@ -63,6 +64,11 @@ def test_static(private, page, tmp_path):
     widths = page.locator("img").evaluate_all("all => all.map(img => img.naturalWidth)")
     assert widths and all(widths)
     assert SECRET not in page.content() and "EEG patterns" not in page.content()
+    expect(page.locator("h1")).to_have_text(f"{NAME}: report")
+    assert "pictures are withheld" in page.content() and "before you share" not in page.content()
+    page.get_by_role("link", name="Fusion lab").click()
+    expect(page.locator("h1")).to_have_text(NAME)
+    assert all("<head>" in file.read_text("utf-8") for file in tmp_path.glob("*.html"))
 
 
 def test_docker(docker, without_torch, page):
@@ -104,6 +110,7 @@ def test_gradio(private, unclip_folder, page, tmp_path):
     with running([sys.executable, "app.py"], out, port, environment) as url:
         page.goto(url)
         expect(page.get_by_text(f"Seen: {NAME}")).to_be_visible()
+        expect(page).to_have_title(NAME)
         page.get_by_label("Participant").click()
         page.get_by_role("option", name="sub-02").click()
         page.get_by_label("Picture", exact=True).click()
@@ -120,12 +127,28 @@ def test_gradio(private, unclip_folder, page, tmp_path):
     assert (out / "used").read_text() == repr((1, 3, {"vae": 0.27, "clip": 0.63}))
 
 
+def test_gradio_offers_no_decoder_whose_model_it_cannot_find(private, tmp_path, caplog):
+    """ZeroGPU loads the model at the start, so the Space would not come up."""
+    eegsight.share(private, tmp_path, kind="gradio")
+    assert "EEGSIGHT_MODEL" in caplog.text
+    assert Screen(tmp_path).decoder_name is None
+    assert Screen(tmp_path, "lab/model").decoder_name == "unclip"
+
+
 def test_a_later_export_replaces_only_the_earlier_one(private, tmp_path):
     eegsight.share(private, tmp_path, kind="docker", include=["eeg"])
     assert list(tmp_path.rglob("evoked*.safetensors"))
     (tmp_path / "mine.txt").write_text("Kept")
     eegsight.share(private, tmp_path, kind="docker")
     assert not list(tmp_path.rglob("evoked*.safetensors")) and (tmp_path / "mine.txt").exists()
+
+    (tmp_path / "app.py").write_text("Mine too")
+    with pytest.raises(eegsight.EEGSightError, match=r"would replace app\.py"):
+        eegsight.share(private, tmp_path, kind="gradio")
+    assert (tmp_path / "app.py").read_text() == "Mine too" and (tmp_path / "Dockerfile").exists()
+    (tmp_path / "app.py").unlink()
+    eegsight.share(private, tmp_path, kind="gradio")
+    assert not (tmp_path / "eegsight/_app").exists()
 
 
 @pytest.mark.parametrize(

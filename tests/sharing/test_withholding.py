@@ -174,6 +174,12 @@ def test_paths_lose_their_folders(text, expected):
     assert without_folders({"notes": [text]}) == {"notes": [expected or text]}
 
 
-@pytest.mark.parametrize("concept", ["", "aircraft carrier", "猫", "x" * 300])
-def test_any_name_makes_a_tile(concept):
-    assert Image.open(io.BytesIO(name_tile(concept, 112))).size == (112, 112)
+@pytest.mark.parametrize("concept", ["", "aircraft carrier", "猫", "W" * 300])
+def test_any_name_fits_its_tile(concept):
+    tile = np.asarray(Image.open(io.BytesIO(name_tile(concept, 112))).convert("L"))
+    assert tile.shape == (112, 112)
+    assert max(tile[[0, -1]].max(), tile[:, [0, -1]].max()) < 130
+
+
+def test_tiles_show_letters_beyond_ascii():
+    assert len({name_tile(letter, 112) for letter in "éßłжλ"}) == 5

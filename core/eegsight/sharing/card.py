@@ -22,10 +22,11 @@ RUNNING = {
 
 
 def picture_credit(study: Study, policy: Policy) -> str:
-    if not policy.pictures:
-        return "The pictures may not be redistributed, so their concepts' names stand for them."
     licence = study.manifest.licence
-    return ". ".join(filter(None, (f"Picture licence: {licence.name}", licence.credit))) + "."
+    tiles = "" if policy.pictures else "The pictures are withheld, and their names stand for them"
+    return (
+        ". ".join(filter(None, (tiles, f"Picture licence: {licence.name}", licence.credit))) + "."
+    )
 
 
 def included(copy: Study, kind: str, policy: Policy) -> list[str]:

@@ -1,7 +1,9 @@
 """What stands in for pictures and latents that may not be published."""
 
 import textwrap
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy.fft import dct, idct
@@ -9,12 +11,16 @@ from scipy.fft import dct, idct
 from eegsight.data.pictures import to_webp
 
 ROUNDS = 4
+FONT = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")  # Pillow's own lacks even é.
 
 
 def name_tile(concept: str, side: int) -> bytes:
-    """A WebP square with the concept's name."""
-    lines = textwrap.wrap(concept, 12, max_lines=4, placeholder="…")
-    tile, font = Image.new("RGB", (side, side), "#5b6472"), ImageFont.load_default(side / 7.2)
+    """A WebP square with the concept's name, as large as fits."""
+    longest = max(map(len, concept.split()), default=0)
+    lines = textwrap.wrap(concept, min(max(longest, 10), 20), max_lines=4, placeholder="…")
+    widest = max(map(ImageFont.truetype(FONT, side).getlength, lines), default=0) / side  # In em.
+    font = ImageFont.truetype(FONT, 0.88 * side / max(widest, 4.8))
+    tile = Image.new("RGB", (side, side), "#5b6472")
     ImageDraw.Draw(tile).multiline_text(
         (side / 2, side / 2), "\n".join(lines), "white", font, "mm", align="center"
     )

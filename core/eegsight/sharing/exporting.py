@@ -1,8 +1,10 @@
 """`share`: make an export, put it in its folder, and push it."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -149,8 +151,15 @@ def _deliver(folder: Path, out: Path) -> None:
     """What an earlier export wrote is removed first, as it may hold what this one leaves out."""
     if (out / CONTENTS).exists():
         earlier = set((out / CONTENTS).read_text("utf-8").splitlines())
+        if others := [f for f in {*_files(folder)} - earlier - {CONTENTS} if (out / f).exists()]:
+            raise EEGSightError(
+                f"The export would replace {listing(sorted(others), 3)} in {out}, which the "
+                "earlier export did not write. Move that away, or choose a new --out."
+            )
         for file in earlier.intersection(_files(out)):
             (out / file).unlink()
+            with suppress(OSError):  # Its folders go too, once they are empty.
+                os.removedirs((out / file).parent)
     for file in (CONTENTS, *_files(folder)):
         with replacing(out / file, durable=False) as partial:
             shutil.copyfile(folder / file, partial)

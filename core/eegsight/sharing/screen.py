@@ -14,10 +14,13 @@ from eegsight.data.pictures import open_picture
 from eegsight.decode.decoders import Decoder, Job, Placement, usable_decoders
 from eegsight.decode.nearest import best_columns
 from eegsight.decode.preview import Previewer, has_preview
+from eegsight.decode.stored import spaces_read
 from eegsight.figures.lab import N_NEAREST
 from eegsight.models.metrics import ALPHAS, unit_rows
+from eegsight.progress import log
 from eegsight.sharing.servers import STUDY
-from eegsight.study.reader import Study
+from eegsight.study.decodes import DecoderName
+from eegsight.study.reader import Result, Study
 
 RANKINGS, TEXTS = "rankings.safetensors", "texts.json"
 SHOWN_SIDE = 768
@@ -34,6 +37,21 @@ def write_screen(study: Study, method: str, out: Path, title: str, credit: str) 
     small = np.min_scalar_type(len(study.test))
     (out / RANKINGS).write_bytes(to_bytes({name: a.astype(small) for name, a in arrays.items()}))
     (out / TEXTS).write_text(json.dumps({"title": title, "credit": credit}))
+    _choose_decoder(study.results(method)[0], None)  # Warns now, and not only in the Space's log.
+
+
+def _choose_decoder(result: Result, model: str | None) -> DecoderName | None:
+    name = next(iter(usable_decoders(result)), None)
+    if name and model is None:
+        space = result.targets(spaces_read(result, name)[0]).space
+        if space.weights:
+            log.warning(
+                "The targets came from a local folder named %s. The Gradio app offers Generate "
+                "only if EEGSIGHT_MODEL is that model's hub id or folder.",
+                space.model,
+            )
+            return None
+    return name
 
 
 class Screen:
@@ -48,7 +66,7 @@ class Screen:
         self.texts: dict[str, str] = json.loads((folder / TEXTS).read_bytes())
         self._rankings, first = load_file(folder / RANKINGS), self.results[0]
         self.frozen = {space: fusion.alpha for space, fusion in first.method.fusion.items()}
-        self.decoder_name = next(iter(usable_decoders(first)), None)
+        self.decoder_name = _choose_decoder(first, model)
         self._model, self._placement = model, Placement(offload=offload)
 
     @cached_property

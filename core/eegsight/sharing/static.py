@@ -31,7 +31,7 @@ PREVIEW_QUALITY = 85
 
 
 def write_static(study: Study, out: Path, title: str, credit: str) -> None:
-    write_web_report(study, out)
+    write_web_report(study, out, title, credit)
     (out / "data").mkdir()
     results = [r for name in study.methods for r in study.results(name) if r.method.spaces]
     results.sort(key=lambda result: -len(result.method.fusion))

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from functools import cache
+from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,7 +20,7 @@ from eegsight.study.reader import Study
 PHOTO_SIDE, PHOTO_QUALITY = 200, 70
 
 
-def write_web_report(study: Study, out: Path) -> None:
+def write_web_report(study: Study, out: Path, title: str, credit: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         page = report(study, folder, formats="svg").read_text("utf-8")
         shutil.move(Path(folder, "tables"), out)
@@ -38,7 +39,20 @@ def write_web_report(study: Study, out: Path) -> None:
         return f'src="figures/{quote(drawn[svg])}"'
 
     linked = re.sub(r'(?<=<img )src="data:image/svg\+xml;base64,([^"]+)"', link, page)
-    (out / PAGE).write_text(linked, "utf-8")
+    (out / PAGE).write_text(_for_visitors(linked, title, credit), "utf-8")
+
+
+def _for_visitors(page: str, title: str, credit: str) -> str:
+    """The report's own top names the study's folder, and advises its author on the pictures."""
+    heading = escape(f"{title}: report")
+    for pattern, text in {
+        '<html lang="en">': '<html lang="en"><head>',  # Where a static Space puts its script.
+        "<title>[^<]*": f"<title>{heading}",
+        "<h1>[^<]*": f"<h1>{heading}",
+        "<p>[^<]*</p><nav>": f'<p>{escape(credit)}</p><nav><a href="index.html">Fusion lab</a> ',
+    }.items():
+        page = re.sub(pattern, text.replace("\\", r"\\"), page, count=1)
+    return page
 
 
 def _compressed(kind: str, encoded: str) -> str:
