@@ -1,8 +1,10 @@
+import os
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType, SimpleNamespace
+from unittest import mock
 
 import psutil
 import pytest
@@ -56,6 +58,7 @@ def test_a_cluster_gives_the_serial_study_although_a_worker_is_killed(
     monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     sizes = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": 0}
     with (
+        mock.patch.dict(os.environ),  # Dask leaves its workers' thread limits there.
         LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **sizes) as cluster,
         ThreadPoolExecutor() as pool,
     ):

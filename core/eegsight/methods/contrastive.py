@@ -22,15 +22,15 @@ from eegsight.models.training import Job, train
 
 STREAM = "encoder"
 PATCH_SECONDS = 0.02
-LEARNED_SHARE = 0.9  # Of the first epoch's validation loss.
+LEARNED_SHARE = 0.9  # Of the validation loss at chance.
 MIN_EPOCHS_TO_JUDGE = 10
 
 
 def fit(training: Training, settings: ContrastiveSettings) -> Fitted:
     """On little data, pretraining can fit the noise so well that alignment only memorises."""
     fitted = _fit_stages(training, settings)
-    losses = fitted.findings["validation/alignment"]
-    learned = losses.min() < LEARNED_SHARE * losses[0] or len(losses) < MIN_EPOCHS_TO_JUDGE
+    losses, chance = fitted.findings["validation/alignment"], fitted.findings["chance/alignment"]
+    learned = losses.min() < LEARNED_SHARE * chance or len(losses) < MIN_EPOCHS_TO_JUDGE
     if learned or settings.always_transfer or settings.pretraining.transfer == "none":
         return fitted
     afresh = settings.pretraining.model_copy(update={"transfer": "none"})

@@ -98,6 +98,8 @@ def align(
             build, loss_of, fitted, schedule.model_copy(update={"epochs": epochs}), job, validation
         )
         curves.update(history.findings(stage))
+        candidates = len(validation) / schedule.n_validation_batches(len(validation))
+        curves[f"chance/{stage}"] = np.array(np.log(candidates))  # Of one InfoNCE in validation.
         return network
 
     key = digest(key, training.eeg_key, training.targets_key, settings.keep, schedule.identity())

@@ -46,6 +46,9 @@ class Schedule(BaseModel):
         size = max(2, min(self.batch_size, n_examples // 8))
         return max(1, min(math.ceil(n_examples / size), n_examples // 2))
 
+    def n_validation_batches(self, n_examples: int) -> int:
+        return math.ceil(n_examples / self.batch_size)
+
     def epochs_to_wait(self, n_batches: int) -> float:
         if self.patience is None:
             return math.inf

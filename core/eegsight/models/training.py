@@ -1,6 +1,5 @@
 """The one training loop: seeded, and resumable with identical results."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -147,7 +146,7 @@ def _validate(
     network.eval()
     with job.seeded(), torch.no_grad():
         indices = torch.from_numpy(examples).to(job.device)
-        batches = indices.tensor_split(math.ceil(len(indices) / schedule.batch_size))
+        batches = indices.tensor_split(schedule.n_validation_batches(len(indices)))
         return torch.stack([loss_of(network, batch) for batch in batches]).mean().item()
 
 

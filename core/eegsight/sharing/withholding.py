@@ -41,7 +41,7 @@ class Holds(Enum):
 
 
 Allowed = Mapping[str, Holds]
-_SCORES = "products mean_only development windows loss validation controls"
+_SCORES = "products mean_only development windows loss validation chance controls"
 _CHECKS = "prestimulus repetitions resampled shortlist time"
 RESULT: Allowed = {f"{name}/*": Holds.RESULTS for name in _SCORES.split()} | {
     "channel_weights": Holds.RESULTS,
