@@ -60,3 +60,17 @@ def test_a_variant_equals_a_fresh_fit():
     whole.weights(targets)
     variant, fresh = whole.variant(30, slice(5)), Ridge(inputs[:, :5], 30)
     np.testing.assert_allclose(variant.weights(targets)[0], fresh.weights(targets)[0], atol=1e-6)
+
+
+@given(
+    st.sampled_from([15, 200]), st.sampled_from([1, 30]), st.sampled_from([0, 10]), st.booleans()
+)
+def test_growing_fits_equal_fresh_ones(n, n_queries, penalty, average_reference):
+    inputs, queries, targets = problem(n, 20, n_queries)
+    if average_reference:
+        inputs -= inputs.mean(axis=1, keepdims=True)
+    widths = [1, 7, 20]
+    grown = Ridge(inputs, penalty).predict_growing(queries, targets, widths)
+    for width, predicted in zip(widths, grown, strict=True):
+        expected = Ridge(inputs[:, :width], penalty).predict(queries[:, :width], targets)
+        np.testing.assert_allclose(predicted, expected, atol=1e-4)

@@ -44,11 +44,10 @@ def growing_windows(
     for stream in anchor_streams(settings):
         if stream.space not in truth:
             continue
-        scores = []
-        for columns in (slice(end * n_chans) for end in ends):
-            ridge = whole.variant(stream.penalty, columns)
-            predicted = ridge.predict(queries[:, columns], training.targets[stream.space])
-            scores.append(pcc(inner_products(truth[stream.space], [predicted]), np.ones(1)))
+        predictions = whole.variant(stream.penalty).predict_growing(
+            queries, training.targets[stream.space], (ends * n_chans).tolist()
+        )
+        scores = [pcc(inner_products(truth[stream.space], [p]), np.ones(1)) for p in predictions]
         curves[f"windows/{stream.space}"] = np.array(scores, np.float32)
     return curves
 

@@ -1,9 +1,10 @@
 """The one ridge solver, built for few inputs and very many outputs."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -93,6 +94,31 @@ class Ridge:
     def predict(self, queries: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self.predictor(queries)(targets)
 
+    def predict_growing(
+        self, queries: np.ndarray, targets: np.ndarray, widths: Sequence[int]
+    ) -> Iterator[np.ndarray]:
+        """What fits on only the first features predict, for each of these ascending `widths`.
+
+        A Cholesky factor's leading block is that of the leading features, so one pass over the
+        targets serves them all.
+        """
+        few_queries = len(queries) * len(widths) < self._inputs.shape[1]
+        if self._factor is None or self._is_wide or few_queries:
+            for columns in map(slice, widths):
+                yield self.variant(self._penalty, columns).predict(queries[:, columns], targets)
+            return
+        from scipy.linalg import solve_triangular
+
+        whitened, asked = (
+            solve_triangular(self._factor, scores.T, "T", check_finite=False).astype(np.float32)
+            for scores in (self._inputs, self._scaler(queries, np.float64))
+        )
+        predicted = _mean(targets)
+        projected = whitened @ targets
+        for start, stop in pairwise([0, *widths]):
+            predicted = predicted + asked[start:stop].T @ projected[start:stop]
+            yield predicted
+
     def weights(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Float32 `weight` (features, outputs) and `bias` (outputs,) for unscaled inputs."""
         weight = self._projector @ targets
@@ -113,15 +139,18 @@ class Ridge:
     def _fit(self, penalty: float, gram: np.ndarray | None) -> None:
         shorter = self._inputs if self._is_wide else self._inputs.T
         self._gram = shorter @ shorter.T if gram is None else gram
-        self._solve = _factorize(self._gram, penalty)
+        self._penalty = penalty
+        self._factor, self._solve = _factorize(self._gram, penalty)
 
 
 def _mean(targets: np.ndarray) -> np.ndarray:
     return targets.mean(axis=0, dtype=np.float64).astype(np.float32)
 
 
-def _factorize(gram: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.ndarray]:
-    """A solver for (gram + penalty · I) x = b."""
+def _factorize(
+    gram: np.ndarray, penalty: float
+) -> tuple[np.ndarray | None, Callable[[np.ndarray], np.ndarray]]:
+    """The upper Cholesky factor of gram + penalty · I, if it has a sound one, and a solver."""
     import scipy.linalg  # Browsing needs this module, but never solves.
 
     system = gram + penalty * np.eye(len(gram))
@@ -129,8 +158,8 @@ def _factorize(gram: np.ndarray, penalty: float) -> Callable[[np.ndarray], np.nd
     if not failed:
         reciprocal_condition, _ = scipy.linalg.lapack.dpocon(factor, np.abs(system).sum(0).max())
         if reciprocal_condition > _WELL_CONDITIONED:
-            return lambda right: scipy.linalg.cho_solve((factor, False), right, check_finite=False)
+            return factor, partial(scipy.linalg.cho_solve, (factor, False), check_finite=False)
     values, vectors = np.linalg.eigh(gram)
     kept = values > _RANK_TOLERANCE * values[-1]
     inverse = (vectors[:, kept] / (values[kept] + penalty)) @ vectors[:, kept].T
-    return lambda right: inverse @ right
+    return None, lambda right: inverse @ right
