@@ -15,6 +15,7 @@ from eegsight.targets import cn_clip
 from eegsight.targets.blur import blurred
 from eegsight.targets.resnet import quickened
 from eegsight.targets.spaces import TEXT, UNCLIP, LatentSpace
+from eegsight.targets.winograd import with_winograd
 
 CAPTIONS_PER_BATCH = 64
 
@@ -90,9 +91,9 @@ def explaining_failure(space: LatentSpace) -> Iterator[None]:
 
 def _placed(model: Any, device: str, channels_last: bool = True) -> Any:
     model = model.eval().requires_grad_(False).to(device)
-    return (
-        model.to(memory_format=torch.channels_last) if channels_last and device == "cpu" else model
-    )
+    if channels_last and device == "cpu":
+        return with_winograd(model.to(memory_format=torch.channels_last))
+    return model
 
 
 def _hub_or_folder(space: LatentSpace) -> str:

@@ -4,11 +4,8 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from open_clip.modified_resnet import ModifiedResNet
 from torch import nn
-
-from eegsight.fast_ops import per_token
 
 
 def quickened(tower: nn.Module) -> nn.Module:
@@ -25,7 +22,10 @@ def quickened(tower: nn.Module) -> nn.Module:
 
 
 class FirstQueryPool(nn.Module):
-    """open_clip's attention pool answers a query for each of 50 tokens, and keeps the first."""
+    """open_clip's attention pool answers a query for each of 50 tokens, and keeps the first.
+
+    With one query, it is cheaper to project that query and its answer than all the tokens.
+    """
 
     def __init__(self, pool: Any) -> None:
         super().__init__()
@@ -36,7 +36,11 @@ class FirstQueryPool(nn.Module):
         tokens = (
             torch.cat([tokens.mean(dim=1, keepdim=True), tokens], 1) + pool.positional_embedding
         )
-        parts = [pool.q_proj(tokens[:, :1])]
-        parts += [per_token(tokens, own.weight, own.bias) for own in (pool.k_proj, pool.v_proj)]
-        heads = (part.unflatten(-1, (pool.num_heads, -1)).transpose(1, 2) for part in parts)
-        return pool.c_proj(F.scaled_dot_product_attention(*heads).flatten(1))
+        keys, values = (
+            own.weight.unflatten(0, (pool.num_heads, -1)) for own in (pool.k_proj, pool.v_proj)
+        )
+        query = pool.q_proj(tokens[:, 0]).unflatten(-1, (pool.num_heads, -1))
+        asked = torch.einsum("bhd,hdc->bhc", query, keys) / keys.shape[1] ** 0.5
+        pooled = (asked @ tokens.mT).softmax(dim=-1) @ tokens  # The softmax cancels the keys' bias.
+        answer = torch.einsum("bhc,hdc->bhd", pooled, values).flatten(1) + pool.v_proj.bias
+        return pool.c_proj(answer)
