@@ -17,7 +17,7 @@ from eegsight.methods.network_settings import DualTeacherSettings
 from eegsight.targets.extraction import Extractor, extract_together
 from eegsight.targets.spaces import PRESETS
 
-N_PICTURES = 64
+N_PICTURES = 200  # THINGS-EEG2's test set.
 
 
 def pictures_to_latents() -> list[Row]:

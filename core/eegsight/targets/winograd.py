@@ -5,6 +5,7 @@ The method is Lavin and Gray's (2016).
 """
 
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ MIN_CHANNELS = 128  # With fewer, the transforms cost more than they save.
 MIN_TILES = 100  # With fewer, reading the larger weights does.
 TILES_PER_PASS = 1024
 POINTS = np.array([0, 1, -1, 2, -2]) / 2**0.5  # Scaled, they lose a quarter as much to rounding.
-Bags = dict[str, torch.Tensor]  # A sparse matrix, as the arguments of `embedding_bag`.
+Bags = dict[str, Any]  # A sparse matrix, as the arguments of `embedding_bag`.
 
 
 def _at_points(n_terms: int) -> np.ndarray:
@@ -83,8 +84,8 @@ def _transforms(batch: int, height: int, width: int) -> tuple[Bags, Bags]:
         sparse.kron(sparse.eye(batch), sparse.kron(down, across, "coo"), "csr")
         for down, across in zip(along(height), along(width), strict=True)
     )
-    by_tile = np.arange(into.shape[0]).reshape(-1, WINDOW, -(-width // TILE), WINDOW)
-    by_tile = by_tile.swapaxes(1, 2).ravel()
+    by_row = np.arange(into.shape[0]).reshape(-1, WINDOW, -(-width // TILE), WINDOW)
+    by_tile = by_row.swapaxes(1, 2).ravel()
     first, second = (
         {
             "input": torch.from_numpy(matrix.indices),
