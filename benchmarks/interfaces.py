@@ -45,7 +45,7 @@ COMMANDS = {
 }
 NETWORKS = {
     "run tdenet": f"run tdenet {FIT} --set decode=false",
-    "run dual-teacher, 10 epochs": f"run dual-teacher {FIT} --set epochs=10",
+    "run dual-teacher": f"run dual-teacher {FIT}",
 }
 
 

@@ -70,7 +70,8 @@ def _ours(
     training: Training, features: dict[str, Features], test: Trials, truth: Found
 ) -> Iterator[tuple[str, np.ndarray]]:
     streams, (fitted, development) = paper_streams(SETTINGS), development_split(N_TRAIN, 0.1, 42)
-    decoder = RidgeDecoder(training, features, streams, fitted)
+    fused = [stream for stream in streams if stream.name in ("anchor", FUSED[stream.space])]
+    decoder = RidgeDecoder(training, features, fused, fitted)
     found = assess(decoder, training, development, spread=False)
     del decoder
     for space, stream in FUSED.items():

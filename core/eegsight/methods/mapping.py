@@ -12,7 +12,7 @@ from eegsight.models.metrics import ALPHAS, fusion_weights, inner_products, pcc
 from eegsight.models.ridge import Ridge
 from eegsight.models.spread import signal_and_noise
 
-COLUMNS_PER_BLOCK = 2048
+COLUMNS_PER_BLOCK = 1024
 MAX_SPREAD_REPETITIONS = 8
 MAX_NARROW_WIDTH = 4096
 PROBE_SHARE = 0.5
@@ -178,6 +178,8 @@ def assess(
     # scaled back. For a linear stream that equals predicting from the trial itself.
     probes = averaged + PROBE_SHARE * (trials[:, : MAX_SPREAD_REPETITIONS * spread] - averaged)
     eeg = np.concatenate([averaged, probes], axis=1)
+    shares = np.zeros(len(training.concepts), np.float32)  # Their mean needs no copy this way.
+    shares[decoder.rows] = 1 / len(shares[decoder.rows])
     spreads: dict[str, list[np.ndarray]] = {}
     products: dict[str, np.ndarray] = {}
     for space, columns, streams in decoder.predict_in_blocks(eeg.reshape(-1, *eeg.shape[2:])):
@@ -189,9 +191,7 @@ def assess(
             )
         if len(streams) > 1:
             truth = training.targets[space][rows, columns]
-            mean = np.broadcast_to(
-                training.targets[space][decoder.rows, columns].mean(axis=0), truth.shape
-            )
+            mean = np.broadcast_to(shares @ training.targets[space][:, columns], truth.shape)
             products[space] = products.get(space, 0) + inner_products(
                 truth, [*stacked[:, :, 0], mean]
             )

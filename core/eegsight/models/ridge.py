@@ -83,8 +83,8 @@ class Ridge:
             influence -= influence.mean(axis=1, keepdims=True)  # Rounding, along the null space.
         elif len(scores) * n_samples > n_features * (n_samples + len(scores)):
             # With this many queries it is cheaper to go through the weights.
-            scores = scores.astype(np.float32)
-            return lambda targets: scores @ (self._projector @ targets) + _mean(targets)
+            scores = np.hstack([np.ones((len(scores), 1)), scores], dtype=np.float32)
+            return lambda targets: scores @ (self._projector @ targets)
         else:
             influence = self._solve(scores.T).T @ self._inputs.T
         influence += 1 / n_samples
@@ -110,26 +110,26 @@ class Ridge:
         from scipy.linalg import solve_triangular
 
         whitened, asked = (
-            solve_triangular(self._factor, scores.T, "T", check_finite=False).astype(np.float32)
+            solve_triangular(self._factor, scores.T, "T", check_finite=False)
             for scores in (self._inputs, self._scaler(queries, np.float64))
         )
-        predicted = _mean(targets)
-        projected = whitened @ targets
+        means_first = _with_mean(whitened) @ targets
+        predicted, projected, asked = means_first[0], means_first[1:], asked.astype(np.float32)
         for start, stop in pairwise([0, *widths]):
             predicted = predicted + asked[start:stop].T @ projected[start:stop]
             yield predicted
 
     def weights(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Float32 `weight` (features, outputs) and `bias` (outputs,) for unscaled inputs."""
-        weight = self._projector @ targets
+        means_first = self._projector @ targets
+        weight = means_first[1:]
         weight *= self._scaler.inverse_std[:, None]
-        bias = _mean(targets) - self._scaler.mean.astype(np.float32) @ weight
-        return weight, bias
+        return weight, means_first[0] - self._scaler.mean.astype(np.float32) @ weight
 
     @cached_property
     def _projector(self) -> np.ndarray:
         solved = self._solve(self._inputs).T if self._is_wide else self._solve(self._inputs.T)
-        return solved.astype(np.float32)
+        return _with_mean(solved)
 
     @property
     def _is_wide(self) -> bool:
@@ -143,8 +143,9 @@ class Ridge:
         self._factor, self._solve = _factorize(self._gram, penalty)
 
 
-def _mean(targets: np.ndarray) -> np.ndarray:
-    return targets.mean(axis=0, dtype=np.float64).astype(np.float32)
+def _with_mean(rows: np.ndarray) -> np.ndarray:
+    """In float32, below one more row, so that a product with the targets also gives their mean."""
+    return np.vstack([np.full(rows.shape[1], 1 / rows.shape[1]), rows], dtype=np.float32)
 
 
 def _factorize(
