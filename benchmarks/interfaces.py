@@ -57,6 +57,7 @@ def measure(size: str, networks: bool) -> Iterator[tuple[str, str]]:
         epoch = rng.normal(size=(len(THINGS_EEG2), len(TIMES)))
         np.savez(folder / "epoch.npz", data=epoch, ch_names=THINGS_EEG2, times=TIMES)
         np.save(folder / "latents.npy", rng.normal(size=(SIZES[size][1], 1024)))
+        os.sync()  # Else the first commands wait for gigabytes to reach the disk.
         for name, line in (NETWORKS if networks else COMMANDS).items():
             yield name, _command(line, folder)
         if networks:

@@ -152,10 +152,16 @@ def rival_methods(result: Result, renderer: Renderer) -> dict[str, tuple[Result,
 
 
 def example_rows(count: int, wanted: int = len(PAPER_ROWS)) -> list[int]:
-    """Rows chosen without a look at the results: the paper's among 200, else evenly spaced."""
+    """Rows that no result of the study decides: the paper's among 200, else evenly spaced."""
     if count == 200:
         return list(PAPER_ROWS[:wanted])
     return np.unique(np.linspace(0, count - 1, wanted).round().astype(int)).tolist()
+
+
+def example_rows_note(count: int) -> str:
+    if count == 200:
+        return "The examples are the rows that TDE-Net's authors chose for their figure 3."
+    return "The examples are evenly spaced over the test pictures."
 
 
 def best_to_worst(quality: np.ndarray) -> dict[str, list[int]]:

@@ -18,7 +18,7 @@ from eegsight.analysis.sweeps import gallery_size
 from eegsight.decode.nearest import best_columns
 from eegsight.figures.geometry import category_figures
 from eegsight.figures.plates import Strip, plate_figure
-from eegsight.figures.reconstructions import example_rows
+from eegsight.figures.reconstructions import example_rows, example_rows_note
 from eegsight.figures.retrieval import gallery_size_figure, methods_figure, top_k_figure
 from eegsight.figures.score_tables import PUBLISHED_SOURCE, Standings
 from eegsight.figures.tables import Table
@@ -92,9 +92,7 @@ def examples(result: Result) -> Iterator[Exhibit]:
         strips.append(
             Strip(f"{test.concepts[row]}, rank {ranks[row]}", pictures, ["Seen", *labels])
         )
-    aid = (
-        "The five best candidates; ✓ marks the picture seen. Rows are not chosen by their results."
-    )
+    aid = f"The five best candidates; ✓ marks the picture seen. {example_rows_note(len(test))}"
     yield Exhibit("top5", f"Top five pictures, {result.subject}", aid, plate_figure(strips))
     yield from captions(result, rows)
 

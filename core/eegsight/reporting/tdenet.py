@@ -21,6 +21,7 @@ from eegsight.figures.reconstructions import (
     best_to_worst,
     distinct_arms,
     example_rows,
+    example_rows_note,
     renderers,
     rival_methods,
 )
@@ -167,11 +168,11 @@ def _side_by_side(
     name: str, title: str, sources: dict[str, tuple[Result, str, Renderer]], renderer: Renderer
 ) -> Exhibit:
     results = [result for result, _, _ in sources.values()]
-    rows = example_rows(len(results[0].study.test))
+    rows = example_rows(count := len(results[0].study.test))
     strips = [
         Strip(label, own.render(r, arm, rows, None)) for label, (r, arm, own) in sources.items()
     ]
-    aid = f"Test rows {', '.join(map(str, rows))}, not chosen by their results."
+    aid = f"Test rows {', '.join(map(str, rows))}. {example_rows_note(count)}"
     figure = plate_figure([_seen(results[0], rows), *strips])
     return Exhibit(
         name, title, f"{aid} {renderer.describe(results)}", figure, renderer.mark(results)

@@ -17,7 +17,7 @@ from eegsight.decode.stored import DECODER_LABELS, stored_decodes
 from eegsight.figures import trust as figures
 from eegsight.figures.plates import Strip, plate_figure
 from eegsight.figures.provenance import batch_mark
-from eegsight.figures.reconstructions import example_rows
+from eegsight.figures.reconstructions import example_rows, example_rows_note
 from eegsight.figures.scalp import can_be_mapped, scalp_figure
 from eegsight.figures.score_tables import LACKING
 from eegsight.figures.tables import Table
@@ -121,7 +121,7 @@ def picture_controls(result: Result) -> Iterator[Exhibit]:
                 Strip(BOUNDS["floor"], [decodes[(row + half) % len(test)] for row in shown]),
             ]
             title = f"{DECODER_LABELS[entry.decoder]} and its controls, {result.subject}"
-            aid = "Rows are not chosen by their results."
+            aid = example_rows_note(len(test))
             yield Exhibit(
                 f"bounds-{decoder}", title, aid, plate_figure(strips), batch_mark([result])
             )
