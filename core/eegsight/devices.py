@@ -1,5 +1,6 @@
 """Choosing where PyTorch computes."""
 
+import gc
 import os
 import re
 from importlib.util import find_spec
@@ -23,6 +24,15 @@ def resolve_device(requested: str = "auto") -> str:
             f"{', '.join(available)}."
         )
     return device
+
+
+def free_memory(device: str) -> None:
+    """PyTorch keeps a card's freed memory, which another process then cannot use."""
+    if device.startswith("cuda"):
+        import torch
+
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def gpu_names() -> list[str]:

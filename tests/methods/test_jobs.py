@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType, SimpleNamespace
 from unittest import mock
 
+import dask
 import psutil
 import pytest
 from distributed import LocalCluster
 
 import eegsight
 from eegsight import EEGSightError
-from eegsight.pipeline import jobs, running
+from eegsight.pipeline import jobs, running, sweeping
 from tests import helpers
 
 
@@ -80,6 +81,35 @@ def test_a_cluster_gives_the_serial_study_although_a_worker_is_killed(
     serial = eegsight.open_study(tmp_path / "serial")
     assert spread.manifest == serial.manifest
     assert contents(spread) == contents(serial)
+
+
+def test_a_job_that_kills_its_workers_fails_no_other(monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
+    monkeypatch.setattr(jobs, "_elsewhere", lambda _, __, own: os._exit(1) if own[0] else None)
+    # Without queuing, both are certain to be on the worker when it dies.
+    limits = {"allowed-failures": 0, "worker-saturation": "inf"}
+    with (
+        mock.patch.dict(os.environ),
+        dask.config.set({f"distributed.scheduler.{key}": value for key, value in limits.items()}),
+        LocalCluster(n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster,
+        cluster.get_client() as client,
+    ):
+        found = dict(jobs._on_cluster(client, None, None, {"fatal": [True], "healthy": [False]}))
+    assert found["healthy"] is None and "Check the workers' memory" in found["fatal"]
+
+
+def test_a_sweep_adds_nothing_to_a_method_that_was_replaced(crowd, linear, tmp_path, monkeypatch):
+    score_cell = sweeping.score_cell
+
+    def overtaken(*arguments):
+        other = linear | {"clip_penalty": 3}
+        eegsight.run("linear", crowd, tmp_path, subjects=1, settings=other, overwrite=True)
+        return score_cell(*arguments)
+
+    monkeypatch.setattr(sweeping, "score_cell", overtaken)
+    with pytest.raises(EEGSightError, match="Another run replaced linear"):
+        eegsight.sweep("regions", crowd, tmp_path, method="linear", subjects=1, settings=linear)
+    assert not eegsight.open_study(tmp_path).manifest.methods["linear"].sweeps
 
 
 def test_local_processes_give_the_serial_sweep(crowd, linear, tmp_path):

@@ -15,7 +15,7 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any, Self
 
-from eegsight.devices import gpu_names, resolve_device
+from eegsight.devices import free_memory, gpu_names, resolve_device
 from eegsight.errors import EEGSightError, explain, listing
 from eegsight.installation import how_to_install
 from eegsight.pipeline.workspace import Request, Workspace
@@ -41,7 +41,9 @@ class Runner:
 
     def __enter__(self) -> Self:
         if self.scheduler:
-            self._client = self._stack.enter_context(_connect(self.scheduler))
+            self._client = self._stack.enter_context(client := _connect(self.scheduler))
+            if not client.nthreads():
+                log.info("Waiting for a worker to join %s", self.scheduler)
         return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:
@@ -61,6 +63,7 @@ class Runner:
             outcomes = _on_cluster(self._client, workspace.request, task, jobs)
         elif len(slots := self._slots(workspace.request, len(jobs), bytes_each)) > 1:
             workspace.release()
+            free_memory(workspace.request.device)
             outcomes = _in_processes(slots, workspace.request, task, jobs)
         else:
             outcomes = _here(workspace, task, jobs)
@@ -144,14 +147,20 @@ def _on_cluster(
     names = {
         client.submit(_elsewhere, request, task, own, pure=False): n for n, own in jobs.items()
     }
+    suspects = []
     for done in distributed.as_completed(list(names), loop=client.loop):
+        name = names.pop(done)
         try:
             failure = done.result()
         except Exception as error:  # It killed its workers, or they lack EEGSight.
             failure = f"{error} Check the workers' memory, and that they have this EEGSight."
-        name = names.pop(done)
+            if isinstance(error, distributed.KilledWorker) and len(jobs) > 1:
+                suspects.append(name)
         done.release()  # Else Dask would repeat it if the worker that holds its result died.
-        yield name, failure
+        if name not in suspects:
+            yield name, failure
+    for name in suspects:  # Dask also blames a death on the jobs that only waited on that worker.
+        yield from _on_cluster(client, request, task, {name: jobs[name]})
 
 
 def _elsewhere(request: Request, task: Task, arguments: Sequence[Any]) -> str | None:

@@ -189,7 +189,10 @@ def _add_cells(
         ):
             new[f"{gallery}/{cell.entry.key}"] = found.astype(np.int32)
     out, name = workspace.request.out, workspace.name
+    described, fingerprint = workspace.plan.describe(), workspace.plan.folds[subject].fingerprint
     with changing(out) as manifest:
+        if not workspace.writer.is_finished(name, described, subject, fingerprint, overwrite=True):
+            raise EEGSightError(f"Another run replaced {name} during the sweep. Sweep it again.")
         method, arrays = manifest.methods[name], Study(out).result(name, subject).sweep_arrays(kind)
         method.results[subject].sweeps[kind] = store_arrays(
             out, f"{name}-{subject}-{kind}", arrays | new
