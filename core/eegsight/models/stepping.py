@@ -68,6 +68,7 @@ class Replayed:
 
     def __init__(self, step: Step, device: str) -> None:
         self.step, self.device, self.can_capture = step, device, True
+        self.side = torch.cuda.Stream(device)  # Freed memory is reused only on its own stream.
         self.calls: Counter[int] = Counter()
         self.graphs: dict[int, tuple[torch.cuda.CUDAGraph, torch.Tensor, torch.Tensor]] = {}
 
@@ -86,19 +87,22 @@ class Replayed:
 
     def _aside(self, batch: torch.Tensor) -> torch.Tensor:
         """PyTorch asks for the steps before a capture to run on a side stream."""
-        main, side = torch.cuda.current_stream(), torch.cuda.Stream()
-        side.wait_stream(main)
-        with torch.cuda.stream(side):
+        main = torch.cuda.current_stream()
+        self.side.wait_stream(main)
+        with torch.cuda.stream(self.side):
             loss = self.step(batch)
-        main.wait_stream(side)
+        main.wait_stream(self.side)
         return loss
 
     def _capture(self, batch: torch.Tensor) -> None:
         graph, indices = torch.cuda.CUDAGraph(), batch.clone()
         pool = next((other.pool() for other, _, _ in self.graphs.values()), None)
         try:
-            with torch.cuda.graph(graph, pool, torch.cuda.Stream()):
+            # By itself, a failed capture would leave this thread on its stream.
+            with torch.cuda.stream(self.side), torch.cuda.graph(graph, pool, self.side):
                 loss = self.step(indices)
+        except torch.OutOfMemoryError:
+            raise
         except RuntimeError as error:  # Capturing computes nothing, so nothing is half done.
             log.info("Training without CUDA graphs (%s)", str(error).partition("\n")[0])
             self.can_capture = False
