@@ -1,7 +1,7 @@
 """One participant's ridge work in TDE-Net: development maps, α, the refit and ten windows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -16,7 +16,7 @@ from eegsight.methods.settings import TDENetSettings
 from eegsight.methods.splits import development_split
 from eegsight.methods.tdenet import paper_streams
 from eegsight.methods.windows import growing_windows
-from eegsight.models.metrics import FROZEN_ALPHAS
+from eegsight.models.metrics import FROZEN_ALPHAS, fusion_weights, inner_products, pcc
 
 SETTINGS = TDENetSettings(preset="paper")
 FUSED = {"clip": "semantic", "vae": "structural"}
@@ -55,6 +55,7 @@ def stage() -> list[Row]:
 
     with peak_memory() as peak:
         seconds, ours = timed(lambda: dict(_ours(training, features, test, truth)))
+    training = replace(training, targets={s: a.astype(np.float64) for s, a in targets.items()})
     baseline, theirs = timed(lambda: dict(_theirs(training, features, test, truth)))
     error = max(check_equal(ours[name], theirs[name], 1e-3) for name in theirs)
     label = "one scikit-learn fit each, in float64"
@@ -92,11 +93,8 @@ def _theirs(
             for part in (eeg, queries)
         )
         scaler = StandardScaler().fit(inputs)
-        model = reference(stream.penalty).fit(scaler.transform(inputs), targets.astype(np.float64))
+        model = reference(stream.penalty).fit(scaler.transform(inputs), targets)
         return model.predict(scaler.transform(asked))
-
-    def pcc(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.array([np.corrcoef(a, b)[0, 1] for a, b in zip(first, second, strict=True)])
 
     eeg, queries = training.trials.averaged(), test.averaged()
     streams = {(stream.space, stream.name): stream for stream in paper_streams(SETTINGS)}
@@ -107,10 +105,8 @@ def _theirs(
             fit(streams[space, n], eeg[fitted], targets[fitted], eeg[development])
             for n in ("anchor", name)
         )
-        curve = [
-            pcc(a * anchor + (1 - a) * other, targets[development]).mean() for a in FROZEN_ALPHAS
-        ]
-        yield f"alpha/{space}", np.array(curve)
+        products = inner_products(targets[development], [anchor, other])
+        yield f"alpha/{space}", pcc(products, fusion_weights(FROZEN_ALPHAS)).mean(axis=1)
     for (space, name), stream in streams.items():
         yield f"{space}/{name}", fit(stream, eeg, training.targets[space], queries)
     for space, targets in training.targets.items():
@@ -118,4 +114,7 @@ def _theirs(
             fit(streams[space, "anchor"], eeg[..., :end], targets, queries[..., :end])
             for end in range(8, 81, 8)
         )
-        yield f"windows/{space}", np.array([pcc(own, truth[space]) for own in fits])
+        yield (
+            f"windows/{space}",
+            np.array([pcc(inner_products(truth[space], [own]), np.ones(1)) for own in fits]),
+        )

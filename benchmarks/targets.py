@@ -45,11 +45,12 @@ def pictures_to_latents() -> list[Row]:
         for extractor in extractors:
             extractor.prepare(pictures)
 
-        def together() -> np.ndarray:
+        def together() -> list[np.ndarray]:
             extract_together(extractors, pictures)
-            return np.hstack([own(pictures).reshape(N_PICTURES, -1) for own in extractors])
+            return [own(pictures).reshape(N_PICTURES, -1) for own in extractors]
 
         seconds, ours = timed(together)
         baseline, theirs = timed(lambda: torch.vstack([one(Path(folder, name)) for name in ids]))
-    error = check_equal(ours, theirs.numpy(), 1e-3)
+    by_space = theirs.split([own.shape[1] for own in ours], dim=1)
+    error = max(check_equal(a, b.numpy(), 1e-4) for a, b in zip(ours, by_space, strict=True))
     return [row("targets", seconds, "a per-picture loop", baseline, relative_error=error)]
