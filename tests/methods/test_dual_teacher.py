@@ -64,6 +64,8 @@ def test_the_model_equals_its_equations_and_a_cosine_ranks_as_its_score():
         np.testing.assert_array_equal(
             ranks(cosines), ranks(literal_scores(model, eeg, targets)[2].numpy())
         )
+        at_chance = model(torch.zeros_like(eeg), targets, torch.zeros_like(rows))
+        assert at_chance.item() == pytest.approx(model.n_losses * np.log(70))
 
 
 def test_all_teachers_come_from_one_pass_and_dinov2_equals_transformers(

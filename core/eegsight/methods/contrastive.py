@@ -38,7 +38,7 @@ def fit(training: Training, settings: ContrastiveSettings) -> Fitted:
     if other.findings["validation/alignment"].min() >= losses.min():
         return fitted
     note = (
-        f"{training.label}: the pretrained weights did not lower the validation loss, so the "
+        f"{training.label}: the pretrained weights left the validation loss near chance, so the "
         "alignment was repeated without them, and that model was kept."
     )
     return Fitted(other.decoder, fitted.findings | other.findings, [*other.notes, note])

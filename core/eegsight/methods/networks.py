@@ -99,7 +99,7 @@ def align(
         )
         curves.update(history.findings(stage))
         candidates = len(validation) / schedule.n_validation_batches(len(validation))
-        curves[f"chance/{stage}"] = np.array(np.log(candidates))  # Of one InfoNCE in validation.
+        curves[f"chance/{stage}"] = np.array(network.n_losses * np.log(candidates))
         return network
 
     key = digest(key, training.eeg_key, training.targets_key, settings.keep, schedule.identity())

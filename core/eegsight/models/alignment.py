@@ -25,6 +25,8 @@ class Embedder(nn.Module):
     A call with EEG (batch, channels, times), targets and each epoch's row in them gives the loss.
     """
 
+    n_losses = 1.0  # The summed weights of the InfoNCE terms in a validation loss.
+
     @abstractmethod
     def embed_eeg(self, eeg: torch.Tensor) -> torch.Tensor: ...
 

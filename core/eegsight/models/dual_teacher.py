@@ -74,6 +74,7 @@ class DualTeacher(Embedder):
         teachers = {name: Teacher(*shape, LEARNED_VECTORS[name]) for name, shape in stacks.items()}
         self.teachers, self.stacks = nn.ModuleDict(teachers), stacks
         self.mix = nn.Parameter(torch.zeros(len(stacks)))
+        self.n_losses = len(stacks) + MIX_WEIGHT * (len(stacks) > 1)
 
     def embed_eeg(self, eeg: torch.Tensor) -> torch.Tensor:
         return F.pad(self.encoder(eeg), (0, 1))
