@@ -47,6 +47,24 @@ def test_graph_encoder_equals_the_literal_layers():
     )
 
 
+def test_graph_encoder_trains_as_with_plain_dropout():
+    spectra = log_spectra(torch.randn(5, 17, 80).double())
+    adjacency = functional_graph(spectra, 4)
+
+    def fast(model):
+        torch.manual_seed(1)
+        return model(spectra, adjacency)
+
+    def plain(model):
+        torch.manual_seed(1)
+        nodes = spectra
+        for index, layer in enumerate(model.layers):
+            nodes = layer(adjacency @ (model.dropout(nodes) if index else nodes)).relu()
+        return nodes
+
+    assert_same_outputs_and_gradients(GraphEncoder(80, dropout=0.5), fast, plain)
+
+
 def test_graph_follows_the_papers_steps():
     eeg = torch.randn(17, 80).double()
     correlation = np.abs(np.corrcoef(np.log(np.abs(np.fft.fft(eeg))[:, :40] + 1e-6)))

@@ -44,10 +44,13 @@ class GraphEncoder(nn.Module):
 
     def forward(self, spectra: torch.Tensor, adjacency: torch.Tensor) -> torch.Tensor:
         """Node features (batch, channels, width)."""
-        nodes = spectra
-        for index, layer in enumerate(self.layers):
-            nodes = layer(torch.bmm(adjacency, self.dropout(nodes) if index else nodes)).relu_()
-        return nodes
+        first, *others = self.layers
+        nodes = first(torch.bmm(adjacency, spectra))
+        if self.training:  # Dropout's factor, on the smaller tensor.
+            adjacency = adjacency / (1 - self.dropout.p)
+        for layer in others:
+            nodes = layer(torch.bmm(adjacency, self.dropout.rectified(nodes)))
+        return nodes.relu_()
 
     def project(self, nodes: torch.Tensor) -> torch.Tensor:
         """One vector per graph, (batch, width)."""
