@@ -30,10 +30,19 @@ def linear(tiny):
     return {"clip_model": tiny["clip_model"], "vae": False, "window": (0.1, 0.3)}
 
 
+@pytest.fixture
+def apart(monkeypatch):
+    # Workers would import the last script that Streamlit's tests left as the main module.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
+    with mock.patch.dict(os.environ):  # Dask leaves its workers' thread limits there.
+        yield
+
+
 def contents(study):
     return {path.relative_to(study.path): path.read_bytes() for path in study.path.glob("*/*")}
 
 
+@pytest.mark.usefixtures("apart")
 def test_a_cluster_gives_the_serial_study_although_a_worker_is_killed(
     crowd, quick, tmp_path, monkeypatch
 ):
@@ -55,11 +64,8 @@ def test_a_cluster_gives_the_serial_study_although_a_worker_is_killed(
     )
     monkeypatch.setenv("EEGSIGHT_CACHE", str(cache := tmp_path / "cluster-cache"))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # Dask then gives each worker one thread.
-    # Workers would import the last script that Streamlit's tests left as the main module.
-    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     sizes = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": 0}
     with (
-        mock.patch.dict(os.environ),  # Dask leaves its workers' thread limits there.
         LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **sizes) as cluster,
         ThreadPoolExecutor() as pool,
     ):
@@ -83,13 +89,12 @@ def test_a_cluster_gives_the_serial_study_although_a_worker_is_killed(
     assert contents(spread) == contents(serial)
 
 
+@pytest.mark.usefixtures("apart")
 def test_a_job_that_kills_its_workers_fails_no_other(monkeypatch):
-    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     monkeypatch.setattr(jobs, "_elsewhere", lambda _, __, own: os._exit(1) if own[0] else None)
     # Without queuing, both are certain to be on the worker when it dies.
     limits = {"allowed-failures": 0, "worker-saturation": "inf"}
     with (
-        mock.patch.dict(os.environ),
         dask.config.set({f"distributed.scheduler.{key}": value for key, value in limits.items()}),
         LocalCluster(n_workers=1, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster,
         cluster.get_client() as client,

@@ -16,6 +16,7 @@ from eegsight.study.reader import Result
 
 Rows = Sequence[int]
 PAPER_ROWS = (1, 32, 62, 86, 87, 108, 175)  # Those of TDE-Net's figure 3.
+PAPER_TEST_SIZE = 200
 N_CASES = 6
 
 
@@ -153,13 +154,13 @@ def rival_methods(result: Result, renderer: Renderer) -> dict[str, tuple[Result,
 
 def example_rows(count: int, wanted: int = len(PAPER_ROWS)) -> list[int]:
     """Rows that no result of the study decides: the paper's among 200, else evenly spaced."""
-    if count == 200:
+    if count == PAPER_TEST_SIZE:
         return list(PAPER_ROWS[:wanted])
     return np.unique(np.linspace(0, count - 1, wanted).round().astype(int)).tolist()
 
 
 def example_rows_note(count: int) -> str:
-    if count == 200:
+    if count == PAPER_TEST_SIZE:
         return "The examples are the rows that TDE-Net's authors chose for their figure 3."
     return "The examples are evenly spaced over the test pictures."
 
